@@ -1,6 +1,7 @@
 """Turns a spec, and what is known of a source, into a plan. It touches no database."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sqlenc.dialects import Dialect
@@ -14,6 +15,8 @@ from sqlenc.query.output import EncodedRows, Named, with_rows
 from sqlenc.query.row import Row
 from sqlenc.query.tables import ROWS, Tables
 from sqlenc.spec import Spec
+
+STACK = 10  # features that share steps, at most: the join for each reads past the cells of the others
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class _Job:
         # The model is whatever new rows need, so those are always encoded first.
         row, (columns, values) = self.new_row, self._encode(self.new_row)
         model_columns, unseen = columns, list(self._unseen_checks())
+        if self.fitting and not self.tables.updating:
+            self._stack()
         if shape and (self.fitting or shape == "compact"):
             self.scope.forget_joins()
             row = Row(self.tables, training=self.fitting, compact=shape == "compact")
@@ -85,6 +90,19 @@ class _Job:
         return Plan(
             tuple(steps), tuple(checks), columns, model_columns, kept, Select.parse(result), bool(self.spec.sparse)
         )
+
+    def _stack(self) -> None:
+        """Columns that have the same kind and the same formulas share their steps."""
+        encoders: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for place, encoding in enumerate(self.spec.encoders):
+            for columns in encoding.columns if encoding.by_cell else ():
+                encoders[columns].add(place)
+        alike: dict[Hashable, list[tuple[str, ...]]] = defaultdict(list)
+        for columns, places in encoders.items():
+            alike[frozenset(places), *(key.kind for key in self.inputs.keys(columns))].append(columns)
+        for features in alike.values():
+            for start in range(0, len(features) - 1, STACK):
+                self.tables.stack(features[start : start + STACK])
 
     def _encode(self, row: Row) -> tuple[tuple[Column, ...], list[str]]:
         """The encoded columns, and the SQL for each."""

@@ -50,7 +50,7 @@ categories as (
 
 {{ sql.schemes.across_all('categories', terms) }},
 
-{{ sql.smoothing.estimate(none, fits | map(attribute='suffix') | list, weight) }}
+{{ sql.smoothing.estimate((), fits | map(attribute='suffix') | list, weight) }}
 
 select
     {{ sql.select.keys('categories', keys) }},

@@ -111,25 +111,34 @@ with changes as (
 {% endmacro %}
 
 {# ---- Sums across categories, such as the rare bin, as CTEs that end in `summed`. ----
-   Each term is a function of one category's `stats`. #}
+   Each term is a function of one category's `stats`. In a stack, the keys `apart` keep the features apart. #}
 
-{% macro across_all(table, terms, name='summed') %}
+{% macro across_all(table, terms, apart=(), name='summed') %}
 {{ name }} as (
     select
+{% for key in apart %}
+        stats.{{ key.column }} as {{ key.column }},
+{% endfor %}
 {% for term, value in terms.items() %}
         coalesce(sum({{ value }}), 0) as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from {{ table }} as stats
+{% if apart %}
+    group by {{ sql.select.keys('stats', apart) }}
+{% endif %}
 )
 {% endmacro %}
 
 {# A slot changes only the categories that it holds, so the cost does not grow with slots times categories. #}
-{% macro changes(visible, slot, stats, terms) %}
+{% macro changes(visible, apart, slot, stats, terms) %}
+{% set keys = apart + (slot,) %}
 states as (
-    -- Each category with the rows of a {{ slot }}, and without them.
+    -- Each category with the rows of a {{ slot.column }}, and without them.
 {% for direction in (1, -1) %}
     select
-        visible.{{ slot }} as {{ slot }},
+{% for key in keys %}
+        visible.{{ key.column }} as {{ key.column }},
+{% endfor %}
         {{ direction }} as direction,
 {% for stat in stats %}
         visible.{{ stat }}{{ ' + visible.own_' ~ stat if direction == 1 }} as {{ stat }}{{ ',' if not loop.last }}
@@ -142,41 +151,47 @@ states as (
 ),
 
 changes as (
-    -- What each {{ slot }} adds to the sums.
+    -- What each {{ slot.column }} adds to the sums.
     select
-        stats.{{ slot }} as {{ slot }},
+{% for key in keys %}
+        stats.{{ key.column }} as {{ key.column }},
+{% endfor %}
 {% for term, value in terms.items() %}
         sum(stats.direction * {{ value }}) as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from states as stats
-    group by stats.{{ slot }}
+    group by {{ sql.select.keys('stats', keys) }}
 )
 {% endmacro %}
 
-{% macro across_other_folds(totals, visible, stats, terms) %}
-{{ sql.schemes.across_all(totals, terms, 'overall') }},
+{% macro across_other_folds(totals, visible, apart, fold, stats, terms) %}
+{{ sql.schemes.across_all(totals, terms, apart, 'overall') }},
 
-{{ sql.schemes.changes(visible, 'fold', stats, terms) }},
+{{ sql.schemes.changes(visible, apart, fold, stats, terms) }},
 
 summed as (
     select
-        changes.fold as fold,
+{% for key in apart + (fold,) %}
+        changes.{{ key.column }} as {{ key.column }},
+{% endfor %}
 {% for term in terms %}
         overall.{{ term }} - changes.{{ term }} as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from changes
-    cross join overall
+    {{ 'inner join overall on overall.feature = changes.feature' if apart else 'cross join overall' }}
 )
 {% endmacro %}
 
-{% macro across_earlier(visible, stats, terms) %}
-{{ sql.schemes.changes(visible, 'moment', stats, terms) }},
+{% macro across_earlier(visible, apart, moment, stats, terms) %}
+{{ sql.schemes.changes(visible, apart, moment, stats, terms) }},
 
 summed as (
     select
-        changes.moment as moment,
+{% for key in apart + (moment,) %}
+        changes.{{ key.column }} as {{ key.column }},
+{% endfor %}
 {% for term in terms %}
-        {{ sql.schemes.before('changes.' ~ term, 'changes', ()) }} as {{ term }}{{ ',' if not loop.last }}
+        {{ sql.schemes.before('changes.' ~ term, 'changes', apart) }} as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from changes
 )

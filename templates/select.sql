@@ -7,8 +7,8 @@
     'derived': 'Values that follow from what the row sees.',
 } %}
 
-{% macro layered(table, carried, layers, columns, where, order, limit) %}
-{% set last = namespace(table=table ~ ' as source', alias='source', names=carried | list) %}
+{% macro layered(table, alias, carried, layers, columns, where=none, order=none, limit=none) %}
+{% set last = namespace(table=table ~ ' as ' ~ alias, alias=alias, names=carried | list) %}
 {% for layer in layers %}
 {% set first = loop.first %}
 {{ 'with ' if loop.first }}{{ layer.name }} as (
@@ -28,16 +28,7 @@
         {{ value }} as {{ name }}{{ ',' if not loop.last }}
 {% endfor %}
     from {{ last.table }}
-{% set nested = layer.lookups | selectattr('every_fold') | list if d.nests_joins else [] %}
-{% if nested | length > 1 %}
-    left join (
-        {{ nested[0].table }} as {{ nested[0].name }}
-{% for lookup in nested[1:] %}
-        inner join {{ lookup.table }} as {{ lookup.name }} on {{ lookup.name }}.fold = {{ nested[0].name }}.fold
-{% endfor %}
-    ) on {{ last.alias }}.{{ nested[0].keys[0].value }} = {{ nested[0].name }}.fold
-{% endif %}
-{% for lookup in layer.lookups if nested | length < 2 or lookup not in nested %}
+{% for lookup in layer.lookups %}
     {{ sql.select.join(lookup, last.alias) }}
 {% endfor %}
 ){{ ',' if not loop.last }}
@@ -92,6 +83,15 @@ left join {{ lookup.table }} as {{ lookup.name }}
 
 {% macro everything(table) %}
 select * from {{ table }}
+{% endmacro %}
+
+{# The rows of a stack that belong to one of its features. #}
+{% macro of_feature(stack, feature, columns=('*',)) %}
+select {{ columns | join(', ') }} from {{ stack }} as stack where stack.feature = {{ feature }}
+{% endmacro %}
+
+{% macro bracketed(select) %}
+({{ select }})
 {% endmacro %}
 
 {% macro qualified(table, column) %}

@@ -23,14 +23,14 @@ case when {{ rows ~ ' > 0 and ' if rows }}{{ n }} > 0 then {{ total }} * {{ tota
 {% endif %}
 {% endmacro %}
 
-{# CTEs that lead from `summed` to `smoothing`, which has m<suffix> for each suffix. #}
-{% macro estimate(slot, suffixes, weighted) %}
+{# CTEs that lead from `summed` to `smoothing`, which has their `keys`, and m<suffix> for each suffix. #}
+{% macro estimate(keys, suffixes, weighted) %}
 spread as (
     -- The sums of squares between and within categories.
     select
-{% if slot %}
-        {{ slot }},
-{% endif %}
+{% for key in keys %}
+        {{ key.column }},
+{% endfor %}
 {% for x in suffixes %}
 {% set n = 'nullif(weight' ~ x ~ ', 0)' %}
 {% set rescale = d.greatest(['coalesce(row_total' ~ x ~ ' / ' ~ n ~ ', 1)', 1]) ~ ' * ' if weighted else '' %}
@@ -61,9 +61,9 @@ variances as (
 smoothing as (
     -- m: the variance within categories over that between them; NULL (infinite) if they differ only by chance.
     select
-{% if slot %}
-        {{ slot }},
-{% endif %}
+{% for key in keys %}
+        {{ key.column }},
+{% endfor %}
 {% for x in suffixes %}
         case when ssb{{ x }} > (k{{ x }} - 1) * w{{ x }}
             then w{{ x }} * effective_n{{ x }} / (ssb{{ x }} - (k{{ x }} - 1) * w{{ x }}){{ ' / rescale' ~ x if weighted }}
@@ -73,10 +73,10 @@ smoothing as (
 )
 {% endmacro %}
 
-{% macro table(summed, slot, suffixes, weighted) %}
+{% macro table(summed, keys, suffixes, weighted) %}
 with {{ summed }},
 
-{{ sql.smoothing.estimate(slot, suffixes, weighted) }}
+{{ sql.smoothing.estimate(keys, suffixes, weighted) }}
 
 select * from smoothing
 {% endmacro %}

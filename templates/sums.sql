@@ -56,8 +56,11 @@ from {{ table }} as source
 {{ label }} - (select origin from {{ origin }})
 {% endmacro %}
 
-{% macro of_rows(rows, keys, stats) %}
+{% macro of_rows(rows, keys, stats, feature=none) %}
 select
+{% if feature is not none %}
+    {{ feature }} as feature,
+{% endif %}
 {% for key in keys %}
     {{ key.value }} as {{ key.column }},
 {% endfor %}
@@ -68,6 +71,39 @@ from {{ rows }} as prepared
 {% if keys %}
 group by {{ keys | join(', ', attribute='value') }}
 {% endif %}
+{% endmacro %}
+
+{# The same for several features, one below another, so that each later step is written once for all of them. #}
+{% macro stacked(rows, features, stats) %}
+{% for keys in features %}
+{{ sql.sums.of_rows(rows, keys, stats, loop.index0) }}
+{% if not loop.last %}
+
+union all
+
+{% endif %}
+{% endfor %}
+{% endmacro %}
+
+{# The same in one pass, for an engine that would work out each row's fold anew in every pass. #}
+{% macro stacked_by_fold(rows, features, fold, stats) %}
+select
+    features.feature as feature,
+{% for key in features[0] %}
+{% set part = loop.index0 %}
+    case features.feature
+{% for keys in features %}
+        when {{ loop.index0 }} then {{ keys[part].value }}
+{% endfor %}
+    end as {{ key.column }},
+{% endfor %}
+    {{ fold.value }} as fold,
+{% for stat in stats %}
+    {{ sql.sums.total(stat) }} as {{ stat.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ rows }} as prepared
+cross join (values ({{ range(features | length) | join('), (') }})) as features (feature)
+group by {{ range(1, features[0] | length + 3) | join(', ') }}
 {% endmacro %}
 
 {# The rows of one or more tables of statistics, as the CTE `parts`. #}

@@ -96,6 +96,11 @@ class Encoding(Options):
         return ()
 
     @property
+    def by_cell(self) -> bool:
+        """Whether its formulas read the statistics of a row's own category and of all rows, and nothing else."""
+        return False
+
+    @property
     def hashes(self) -> bool:
         """Whether it hashes the text of its values."""
         return False

@@ -81,6 +81,10 @@ class BinCount(Supervised):
         return self
 
     @property
+    def by_cell(self) -> bool:
+        return not (self.sketch or self.noise)
+
+    @property
     def hashes(self) -> bool:
         return self.sketch is not None
 

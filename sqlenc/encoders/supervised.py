@@ -88,16 +88,25 @@ class Supervised(Encoding):
 
     supervised: ClassVar[bool] = True
 
+    @property
+    def by_cell(self) -> bool:
+        return self.additive and not self.other_columns
+
     def values(self, seen: Evidence) -> Iterator[Output]:
         raise NotImplementedError
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
-        seen = Evidence(row, feature, row.tables.grouping(feature.columns), self.min_count)
+        of, by_cell = row.tables.grouping(feature.columns), self.by_cell and row.by_cell
+        seen = Evidence(row, feature, row.tables.stacked(of) if by_cell else of, self.min_count)
+
+        def for_row(output: Output) -> Output:
+            return replace(output, sql=row.of_cell(of, output.sql, " ".join(output.parts))) if by_cell else output
+
         for output in self.values(seen):
-            yield self.unless_unseen(row, lambda: seen.is_visible, self._with_noise(row, feature, output))
+            yield self._with_noise(row, feature, for_row(self.unless_unseen(row, lambda: seen.is_visible, output)))
         if self.min_count is not None:
             description = f"1 if {feature} has fewer than {self.min_count:g} visible labels and uses the back-off bin."
-            yield Output(("is_rare",), row.sql.values.flag(seen.is_rare), description, "integer")
+            yield for_row(Output(("is_rare",), row.sql.values.flag(seen.is_rare), description, "integer"))
 
     def _with_noise(self, row: Row, feature: Feature, output: Output) -> Output:
         if self.noise is None:

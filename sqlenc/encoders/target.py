@@ -40,7 +40,7 @@ class TargetMean(Smoothed):
             raise SpecError(f"target on {seen.feature}: one `prior` cannot serve several classes. Remove it.")
         # A level is a whole path, so that the Springfields of two states stay apart.
         paths = [parents[start:] for start in reversed(range(len(parents)))] + [seen.feature.columns + parents]
-        levels = [replace(seen, grouping=row.tables.grouping(path)) for path in paths]
+        levels = [replace(seen, grouping=row.tables.grouping(path)) for path in paths] if parents else [seen]
         for outcome in seen.outcomes:
             value = prior = row.prior(outcome) if self.prior is None else row.d.number(self.prior)
             for level in levels:
@@ -89,7 +89,8 @@ class WeightOfEvidence(Supervised):
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
 
     def values(self, seen: Evidence) -> Iterator[Output]:
-        self._keep_information_value(seen)
+        if not seen.row.training:
+            self._keep_information_value(seen)
         for outcome in seen.outcomes:
             description = (
                 f"The weight of evidence of this {seen.feature} for {of_class(outcome)}: "

@@ -13,9 +13,10 @@ Named = tuple[str, str]  # a column's quoted name, and its SQL
 def with_rows(tables: Tables, steps: list[Step], carried: Sequence[str] = (), also: Iterable[str] = ()) -> list[Step]:
     """`steps`, after the step that holds the `carried` source columns and every named value that is read from it."""
     inputs, scope, wanted = tables.inputs, tables.inputs.scope, set(also)
-    if not (wanted or any(ROWS in step.select.refs for step in steps)):
+    readers = [step for step in steps if ROWS in step.select.refs]
+    if not (wanted or readers):
         return steps
-    names = scope.ordered(wanted.union(*(scope.named_in("".join(step.select.parts)) for step in steps)))
+    names = scope.ordered(wanted.union(*(scope.named_in("".join(step.select.parts)) for step in readers)))
     select = Select.parse(
         scope.select(ref(SOURCE), _as_they_are([*carried, *names]) or [("one", "1")], carried=carried)
     )
@@ -39,7 +40,7 @@ class EncodedRows:
     def lookups(self) -> list[str]:
         """The steps that the rows are joined to."""
         scope = self.tables.inputs.scope
-        return [lookup.name for lookup in scope.lookups(self._used(self.encoded))]
+        return [name for each in scope.lookups(self._used(self.encoded)) for name in Select.parse(each.table).refs]
 
     def build(self, steps: list[Step], slot: Key | None) -> tuple[list[Step], str]:
         """`steps` with those that it adds, and its SELECT. `slot` is the training rows' fold, time or place."""

@@ -1,10 +1,11 @@
 """A row as an encoder sees it: every method gives the name of a value that a formula can use."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from sqlenc.names import crossed, identifier
 from sqlenc.query import schemes
+from sqlenc.query.cells import Cells
 from sqlenc.query.schemes import Everything, Reader, Summary
 from sqlenc.query.scope import Key
 from sqlenc.query.tables import Grouping, Outcome, Tables
@@ -21,6 +22,7 @@ class Row:
         self._options = self.inputs.roles.training
         self._everything = Everything(tables)
         self._summaries: dict[Hashable, Reader] = {}
+        self._cells: dict[Grouping, Cells] = {}
 
     @cached_property
     def scheme(self) -> Everything:
@@ -46,6 +48,19 @@ class Row:
         """What counts of rows come from. They hold no label, so only time hides any."""
         return self.scheme if self._options.time else self._everything
 
+    @property
+    def by_cell(self) -> bool:
+        """Whether formulas can be worked out for each cell. A new row may be in none."""
+        return self.training and self.scheme.by_cell
+
+    def of_cell(self, of: Grouping, formula: str, hint: str) -> str:
+        """The value, for the row's cell, of a formula of what is seen of `tables.stacked(of)`."""
+        stack = self.tables.stacked(of)
+        if stack not in self._cells:
+            self._cells[stack] = Cells(self.scheme, stack)
+        step, column = self._cells[stack].add(formula, hint)
+        return self.scope.pull(of.name, self.tables.part("encoded", step, of), column)
+
     def overall(self, stat: str) -> str:
         return self.priors.seen(self.tables.overall, stat)
 
@@ -63,7 +78,7 @@ class Row:
         """The smoothing that `auto` estimates; NULL stands for infinity."""
         tables, smoothing = self.tables, self.sql.smoothing
         shifted = self.facts.label is not None and self.facts.label.task == "regression"
-        guard = tables.guard("label_count")
+        guard, suffixes = tables.guard("label_count"), [each.suffix for each in tables.outcomes]
 
         def terms(stat: Reader) -> dict[str, str]:
             found: dict[str, str] = {}
@@ -73,10 +88,10 @@ class Row:
                 found |= self.smoothing_terms(each.suffix, *map(stat, ("label_count", *sums)), guard and stat(guard))
             return found
 
-        def finish(summed: str, slot: str | None) -> str:
-            return str(smoothing.table(summed, slot, [each.suffix for each in tables.outcomes], bool(guard)))
+        def finish(summed: str, keys: Sequence[Key]) -> str:
+            return str(smoothing.table(summed, keys, suffixes, bool(guard)))
 
-        summary = Summary("smoothing", None, f"The smoothing m for {of.about}", terms, finish)
+        summary = Summary("smoothing", None, "The smoothing m for {}", terms, finish, [f"m{x}" for x in suffixes])
         return self._across(self.priors, of, summary)(f"m{outcome.suffix}")
 
     def smoothing_terms(self, suffix: str, *sums: str | None) -> dict[str, str]:
@@ -92,8 +107,8 @@ class Row:
         def terms(read: Reader) -> dict[str, str]:
             return {name: self.sql.schemes.if_rare(read(name), read("label_count"), min_count) for name in pooled}
 
-        description = f"Counts and sums, pooled over {of.about} that has fewer than {min_count:g} labels"
-        summary = Summary("rare", min_count, description, terms, lambda summed, _: self.sql.schemes.summed(summed))
+        description = f"Counts and sums, pooled over {{}} that has fewer than {min_count:g} labels"
+        summary = Summary("rare", min_count, description, terms, lambda ctes, _: self.sql.schemes.summed(ctes), pooled)
         read = self._across(self.scheme, of, summary)
         return str(self.sql.sums.settled(read(stat), read(guard))) if guard else read(stat)
 

@@ -1,12 +1,12 @@
 """Schemes: which rows' statistics a row sees. Each serves every statistic, and so every formula."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 
 from sqlenc.errors import SpecError
 from sqlenc.facts import Value
-from sqlenc.plan import Check, Select, ref
+from sqlenc.plan import Check, Role, Select, ref
 from sqlenc.query.scope import Key, Lookup
 from sqlenc.query.tables import ROWS, Grouping, Stat, Tables
 
@@ -19,9 +19,10 @@ class Summary:
 
     kind: str
     variant: Hashable
-    description: str
+    description: str  # with {} for what the grouping is about
     terms: Callable[[Reader], dict[str, str]]  # what one category adds to each sum, from its statistics
-    finish: Callable[[str, str | None], str]  # the step's SQL, from the CTEs that do the summing and the slot's column
+    finish: Callable[[str, Sequence[Key]], str]  # the step's SQL, from the CTEs that do the summing and their keys
+    columns: Sequence[str]  # those of the step, besides its keys
 
 
 class Everything:
@@ -30,6 +31,7 @@ class Everything:
     about = "all training rows"
     slot: Key | None = None  # what, besides its category, decides what a row sees
     where: str | None = None  # which rows are output
+    by_cell = True  # whether rows of one category and slot all see the same
 
     def __init__(self, tables: Tables) -> None:
         self.tables, self.inputs, self.scope, self.sql = tables, tables.inputs, tables.inputs.scope, tables.sql
@@ -51,18 +53,19 @@ class Everything:
 
     def across(self, of: Grouping, summary: Summary) -> Reader:
         """Names for the columns of a summary of the visible rows."""
+        return self._reader(of, summary, self._summary(of, summary))
+
+    def _summary(self, of: Grouping, summary: Summary) -> Lookup:
         table = self.lookup(of, "label_count").table
-        terms = summary.terms(lambda stat: self.sql.select.qualified("stats", stat))
-        step = self.tables.add(
-            summary.kind,
-            of,
-            (),
-            summary.description + ".",
-            lambda: summary.finish(self.sql.schemes.across_all(table, terms), None),
-            variant=summary.variant,
-            role="fitted",
-        )
-        return self._reader(of, summary, step)
+
+        def render() -> str:
+            if (stack := self.tables.stacked(of)) != of:
+                return self.tables.unstacked(self._summary(stack, summary), of, summary.columns)
+            terms = summary.terms(lambda stat: self.sql.select.qualified("stats", stat))
+            return summary.finish(self.sql.schemes.across_all(table, terms, of.apart), of.apart)
+
+        description = f"{summary.description.format(of.about)}."
+        return self.tables.add(summary.kind, of, of.apart, description, render, variant=summary.variant, role=of.role)
 
     def _reader(self, of: Grouping, summary: Summary, step: Lookup) -> Reader:
         owner = f"{of.name}_rare" if summary.kind == "rare" else of.name
@@ -86,6 +89,7 @@ class LeaveOneOut(Everything):
     """A row sees its category's totals less itself."""
 
     about = "all other rows"
+    by_cell = False
 
     def _column(self, of: Grouping, stat: str) -> tuple[str, Lookup]:
         total, lookup = super()._column(of, stat)
@@ -116,7 +120,7 @@ class Slotted(Everything):
         raise NotImplementedError
 
     def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str]) -> str:
-        return str(self.sql.schemes.across_earlier(visible, stats, terms))
+        return str(self.sql.schemes.across_earlier(visible, of.apart, self.slot, stats, terms))
 
     def _keys(self, of: Grouping) -> tuple[Key, ...]:
         return (*of.keys, self.slot)
@@ -128,7 +132,8 @@ class Slotted(Everything):
 
         self._needed[of].add(stat)
         description = f"Counts and sums for {of.about} that a training row sees: those of {self.about}."
-        return self._marked(self.tables.add("visible", of, self._keys(of), description, render))
+        role: Role = "view" if of.members and of not in self._summarised else "scratch"  # only its formulas read it
+        return self.tables.add("visible", of, self._keys(of), description, render, role=role)
 
     def across(self, of: Grouping, summary: Summary) -> Reader:
         stats: list[str] = []
@@ -140,19 +145,16 @@ class Slotted(Everything):
         terms = summary.terms(read)
         self._needed[of].update(stats)
         self._summarised.add(of)
-        visible = self.lookup(of, "label_count").table
+        visible, keys = self.lookup(of, "label_count").table, (*of.apart, self.slot)
         step = self.tables.add(
             f"{summary.kind}_visible",
             of,
-            (self.slot,),
-            f"{summary.description}, from {self.about}.",
-            lambda: summary.finish(self._summed(of, visible, stats, terms), self.slot.column),
+            keys,
+            f"{summary.description.format(of.about)}, from {self.about}.",
+            lambda: summary.finish(self._summed(of, visible, stats, terms), keys),
             variant=summary.variant,
         )
-        return self._reader(of, summary, self._marked(step))
-
-    def _marked(self, step: Lookup) -> Lookup:
-        return replace(step, every_fold=[key.column for key in step.keys] == ["fold"])
+        return self._reader(of, summary, step)
 
 
 class OtherFolds(Slotted):
@@ -197,7 +199,8 @@ class OtherFolds(Slotted):
         return str(self.sql.schemes.other_folds(cells, totals, of.keys, stats, own))
 
     def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str]) -> str:
-        return str(self.sql.schemes.across_other_folds(self.tables.totals(of).table, visible, stats, terms))
+        totals = self.tables.totals(of).table
+        return str(self.sql.schemes.across_other_folds(totals, visible, of.apart, self.slot, stats, terms))
 
     def lookup(self, of: Grouping, stat: str) -> Lookup:
         self.tables.cells(of, self.slot)
@@ -259,6 +262,7 @@ class EarlierRows(Slotted):
     """expanding, by a seeded shuffle."""
 
     about = "earlier rows of a seeded shuffle"
+    by_cell = False
 
     def __init__(self, tables: Tables) -> None:
         super().__init__(tables)

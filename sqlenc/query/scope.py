@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from sqlenc.dialects import Dialect
@@ -23,15 +23,15 @@ class Key:
 
 @dataclass(frozen=True)
 class Lookup:
-    """A step that rows are joined to. Without keys it has a single row."""
+    """A step that rows are joined to, or a `part` of one. Without keys it has a single row."""
 
     name: str
     keys: tuple[Key, ...]
-    every_fold: bool = False  # whether it has exactly one row for each fold, and no other key
+    part: str | None = None  # a subquery
 
     @property
     def table(self) -> str:
-        return ref(self.name)
+        return self.part or ref(self.name)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,21 @@ class Scope:
                 columns = [(name, last.get(name, name)) for name, _ in columns]
                 layers.pop()
         passed = [*carried, *(name for name in used if name in given)]
-        return str(self._dialect.sql.select.layered(table, passed, layers, columns, where, order, limit))
+        return str(self._dialect.sql.select.layered(table, "source", passed, layers, columns, where, order, limit))
+
+    def select_for_each(self, cells: Lookup, columns: Sequence[tuple[str, str]]) -> str:
+        """A SELECT of the keys of `cells`, and of `columns` that depend on a row only through those keys."""
+        held = {key.value: key.column for key in cells.keys}
+        used = self.closure((sql for _, sql in columns), held) - set(held)
+        joined, *derived = self._layers(self.ordered(used))
+        others = [
+            replace(lookup, keys=tuple(replace(key, value=held[key.value]) for key in lookup.keys))
+            for lookup in joined.lookups
+            if lookup != cells
+        ]
+        layers, keys = [replace(joined, lookups=others), *derived], list(held.values())
+        columns = [*((key, key) for key in keys), *columns]
+        return str(self._dialect.sql.select.layered(cells.table, cells.name, keys, layers, columns))
 
     def _layers(self, names: list[str]) -> list[Layer]:
         """Each value goes in the first layer that has all it needs, except that all joins share one layer."""

@@ -1,7 +1,7 @@
 """The steps of a plan, and the tables of statistics that most of them start from."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sqlenc.facts import spell
@@ -11,6 +11,7 @@ from sqlenc.query.inputs import Inputs
 from sqlenc.query.scope import Key, Lookup
 
 ROWS = "rows"  # the step that holds the named values that other steps read
+FEATURE = Key("feature", "feature", "integer", nullable=False)  # in a stack, the place of a row's member
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,22 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Grouping:
-    """The keys that rows are grouped by."""
+    """The keys that rows are grouped by. A stack holds the groups of several `members`, one below another."""
 
     name: str
     keys: tuple[Key, ...]
     about: str  # for descriptions: "each value of site"
+    members: tuple["Grouping", ...] = ()
+
+    @property
+    def apart(self) -> tuple[Key, ...]:
+        """The keys that a sum across its categories must keep."""
+        return (FEATURE,) if self.members else ()
+
+    @property
+    def role(self) -> Role:
+        """That of its statistics over all rows. A model has tables for each member, and none for a stack."""
+        return "scratch" if self.members else "fitted"
 
 
 @dataclass(frozen=True)
@@ -60,6 +72,8 @@ class Tables:
         self.inputs, self.sql, self.updating = inputs, inputs.sql, updating
         self.slot: Key | None = None  # set when the scheme needs cells, which statistics then reuse
         self._drafts: dict[str, _Draft] = {}
+        self._stacks: dict[Grouping, Grouping] = {}  # by member
+        self._slotted: dict[Grouping, Lookup] = {}  # the cells that have been asked for
         self._step_names, self._grouping_names = Namer(), Namer()
         self.overall = self.grouping_of((), "overall", (), "all rows")
 
@@ -112,6 +126,30 @@ class Tables:
         about = f"each value of {columns[0]}" if len(columns) == 1 else f"each combination of {', '.join(columns)}"
         return self.grouping_of(columns, crossed(columns), self.inputs.keys(columns), about)
 
+    def stack(self, features: Sequence[tuple[str, ...]]) -> None:
+        """Count these columns or crosses, whose keys are of the same kinds, in the same steps."""
+        members = tuple(map(self.grouping, features))
+        name = f"{members[0].name[:18]}_{'to' if members[2:] else 'and'}_{members[-1].name[:18]}"
+        about = "each value of " + ", ".join(f"{' x '.join(each)} (feature {at})" for at, each in enumerate(features))
+        stack = self.grouping_of(members, name, (FEATURE, *members[0].keys), about)
+        self._stacks |= dict.fromkeys(members, replace(stack, members=members))
+
+    def stacked(self, of: Grouping) -> Grouping:
+        """The stack that `of` is in, or else itself."""
+        return self._stacks.get(of, of)
+
+    def part(self, kind: str, step: Lookup, of: Grouping) -> Lookup:
+        """What belongs to `of` in a step of `stacked(of)`."""
+        if of not in self._stacks:
+            return step
+        name = self._step_names.name((step.name, of.name), f"{kind}_{of.name}")
+        keys = (*of.keys, *step.keys[len(of.keys) + 1 :])
+        return Lookup(name, keys, self.sql.select.bracketed(self.unstacked(step, of, "*")))
+
+    def unstacked(self, step: Lookup, of: Grouping, columns: Iterable[str]) -> str:
+        """A SELECT of what belongs to the member `of` in a step of its stack."""
+        return str(self.sql.select.of_feature(step.table, self._stacks[of].members.index(of), tuple(columns)))
+
     @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
         label = self.inputs.facts.label
@@ -160,8 +198,13 @@ class Tables:
         origin = self.add("origin", self.overall, (), description, render, role="fitted")
         return origin
 
-    def _of_rows(self, kind: str, of: Grouping, keys: tuple[Key, ...], description: str) -> Lookup:
-        return self.add(kind, of, keys, description, lambda: self.sql.sums.of_rows(ref(ROWS), keys, self._all_stats))
+    def _of_rows(self, of: Grouping, *slot: Key) -> str:
+        sums, rows, stats = self.sql.sums, ref(ROWS), self._all_stats
+        if not of.members:
+            return str(sums.of_rows(rows, (*of.keys, *slot), stats))
+        if self.inputs.d.recomputes_folds and [key.column for key in slot] == ["fold"]:
+            return str(sums.stacked_by_fold(rows, [each.keys for each in of.members], *slot, stats))
+        return str(sums.stacked(rows, [(*each.keys, *slot) for each in of.members], stats))
 
     @cached_property
     def _all_stats(self) -> list[Stat]:
@@ -169,22 +212,41 @@ class Tables:
 
     def cells(self, of: Grouping, slot: Key) -> Lookup:
         """Statistics by key and fold, or by key and time."""
-        by = "fold" if slot.column == "fold" else "time"
-        return self._of_rows("cells", of, (*of.keys, slot), f"Counts and sums for {of.about}, by {by}.")
+        if of in self._stacks:
+            return self.part("cells", self.cells(self._stacks[of], slot), of)
+
+        def render() -> str:
+            if not of.keys and (finer := self._any_cells(slot)):  # which saves a pass over the rows
+                return str(self.sql.sums.regrouped([finer.table], (slot,), self._all_stats))
+            return self._of_rows(of, slot)
+
+        description = f"Counts and sums for {of.about}, by {'fold' if slot.column == 'fold' else 'time'}."
+        self._slotted[of] = self.add("cells", of, (*of.keys, slot), description, render)
+        return self._slotted[of]
+
+    def _any_cells(self, slot: Key) -> Lookup | None:
+        of = next((each for each in self._slotted if each.keys), None)
+        return of and self.cells(of.members[0] if of.members else of, slot)
 
     def totals(self, of: Grouping) -> Lookup:
         """Statistics by key, over all rows: the heart of a fitted model."""
 
         def render() -> str:
-            if self.slot and (("cells_" + of.name) in self._drafts):
-                parts = [self.cells(of, self.slot).table]
+            if of in self._stacks:
+                columns = [*(key.column for key in of.keys), *self.stats]
+                return self.unstacked(self.totals(self._stacks[of]), of, columns)
+            if self.slot and of in self._slotted:
+                parts = [self._slotted[of].table]
             elif self.updating:
-                parts = [self._of_rows("batch", of, of.keys, f"What the batch adds for {of.about}.").table]
+                batch = self.add(
+                    "batch", of, of.keys, f"What the batch adds for {of.about}.", lambda: self._of_rows(of)
+                )
+                parts = [*self._previous(totals), batch.table]
             else:
-                return str(self.sql.sums.of_rows(ref(ROWS), of.keys, self._all_stats))
-            return str(self.sql.sums.regrouped(self._previous(totals) + parts, of.keys, self._all_stats))
+                return self._of_rows(of)
+            return str(self.sql.sums.regrouped(parts, of.keys, self._all_stats))
 
-        totals = self.add("stats", of, of.keys, f"Counts and sums for {of.about}.", render, role="fitted")
+        totals = self.add("stats", of, of.keys, f"Counts and sums for {of.about}.", render, role=of.role)
         return totals
 
     def recent(self, of: Grouping) -> Lookup:

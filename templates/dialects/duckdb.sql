@@ -4,7 +4,6 @@
 {% set temporary = ['view', 'scratch'] %}
 {% set recomputes_folds = true %}
 {% set hashes_distinct = true %}
-{% set nests_joins = true %}
 
 {% set advice = {'is of type View': 'A view is never replaced: drop it, or choose another name.'} %}
 

@@ -1,6 +1,5 @@
 {# A row of more than about 1,000 doubles does not fit a page, so the standard max_columns holds. #}
 {% set transactional = true %}
-{% set nests_joins = true %}
 {% set temporary = ['view', 'upload'] %}
 {% set may_make_temporary = "select has_database_privilege(current_database(), 'temporary')" %}
 {# The planner has no statistics on NULL-safe keys, and would sort every row for each join and compile each query.

@@ -15,8 +15,6 @@
 {% set recomputes_folds = false %}
 {# Is it cheaper to hash each distinct value once and join, than to hash every row? #}
 {% set hashes_distinct = false %}
-{# May joins stand in brackets? Then the tables that have a row for each fold are joined to each other first. #}
-{% set nests_joins = false %}
 {# Statements that open each run. #}
 {% set settings = [] %}
 {# Statements that put back the settings that would outlast the run. #}
