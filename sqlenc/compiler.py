@@ -174,8 +174,9 @@ class _Job:
         else:
             passed = [(quote(name), quote(source.verbatim.get(name, name))) for name in kept]
         where = row.scheme.where if training.scheme == "holdout" else None
-        rows = EncodedRows(self.tables, passed, encoded, where, position if shape == "ordered" else [])
-        return rows.build(self._render([*wanted, *rows.lookups]), row.scheme.slot if self.spec.supervised else None)
+        key = self.inputs.row_key(checked_id=self.fitting)
+        rows = EncodedRows(self.tables, passed, encoded, where, position if shape == "ordered" else [], key)
+        return rows.build(self._render([*rows.lookups, *wanted]), row.scheme.slot if self.spec.supervised else None)
 
     def _sparse(self, row: Row, shape: Shape, wanted: list[str], kept: Sequence[str]) -> tuple[list[Step], str]:
         """The steps and the SELECT that give one output row for each bucket that a source row fills."""

@@ -152,7 +152,7 @@ copy (
 {{ select }}
 ) to {{ d.text(path) }} (
 {% if file.format == 'parquet' %}
-    format parquet
+    format parquet, write_bloom_filter false
 {% elif file.format == 'json' %}
     format json, compression {{ d.text(file.compression) }}{{ ', array true' if file.extension == 'json' }}
 {% else %}

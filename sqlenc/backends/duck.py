@@ -6,6 +6,7 @@ import secrets
 import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -27,6 +28,9 @@ Result = TypeVar("Result")
 PATIENCE = 30  # seconds to wait for another user of a file; DuckDB allows one writer or many readers
 
 _OPENING = threading.Lock()  # a thread can otherwise be handed a database that another is still setting up
+
+_MEMORY = "sqlenc_memory"  # the database of an encoder that was given none
+_IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by process and memory limit
 
 
 class DuckSession(Session):
@@ -154,13 +158,21 @@ class Duck(Backend):
                 yield self._borrowed
         elif self._path is None or not (write or self._path.exists()):
             with self._lock:
-                self._memory = self._memory or self._configured(duckdb.connect())
+                self._memory = self._memory or self._in_memory()
                 cursor = self._memory.cursor()
             with cursor:
-                yield cursor
+                yield cursor.execute(self.dialect.use(_MEMORY))
         else:
             with self._file(self._path, write) as connection:
                 yield connection
+
+    def _in_memory(self) -> duckdb.DuckDBPyConnection:
+        """Starting an engine is a fifth of a small fit, so the last one to fall idle is emptied and used again."""
+        key = os.getpid(), self._memory_limit
+        engine = _IDLE.pop(key, None) or self._configured(duckdb.connect())
+        engine.execute(self.dialect.attach_memory(_MEMORY))
+        weakref.finalize(self, _retire, engine, self.dialect.detach(_MEMORY), key).atexit = False
+        return engine
 
     @contextmanager
     def _file(self, path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -198,3 +210,9 @@ class Duck(Backend):
             limit = self.dialect.configure("memory_limit", self._memory_limit)
             DuckSession(connection).query(limit, "setting the memory limit (write it as 2GB or 500MB)")
         return connection
+
+
+def _retire(engine: duckdb.DuckDBPyConnection, empty: str, key: tuple[int, str | None]) -> None:
+    if key[0] == os.getpid():  # a forked process has none of the engine's threads
+        with suppress(duckdb.Error):
+            _IDLE[key] = engine.execute(empty)

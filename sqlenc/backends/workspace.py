@@ -124,7 +124,7 @@ class Workspace:
     def adopt(self, name: str, rows: "pa.Table") -> Table:
         """Local rows, for reading only. DuckDB reads them where they are, even from a read-only database."""
         session = self.session
-        return session.local.register(rows) if session.is_local else self.upload(name, rows.to_reader())
+        return session.local.register(_in_batches(rows)) if session.is_local else self.upload(name, rows.to_reader())
 
     def create_schema(self, namespace: tuple[str, ...]) -> None:
         if namespace and not self.session.has_schema(namespace):
@@ -179,3 +179,8 @@ class Workspace:
         for name in names:
             if (found := _SCRATCH.fullmatch(name)) and time.time() - int(found[1], 16) > _ABANDONED_AFTER:
                 self.drop(Table(namespace, name))
+
+
+def _in_batches(rows: "pa.Table") -> "pa.Table":
+    """The same rows, without a copy. DuckDB gives each batch to one thread."""
+    return rows.from_batches(rows.to_batches(min(max(len(rows) // 8, 8192), 122_880)), rows.schema)

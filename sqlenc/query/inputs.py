@@ -111,13 +111,20 @@ class Inputs:
             self.costly.add(value)
         return value
 
+    def row_key(self, *, checked_id: bool) -> Key | None:
+        """A key that no two rows share, if there is one. Only a fit checks the id."""
+        if self.source.position:
+            position = self.scope.read("row", "position", self.sql.values.column(self.source.position))
+            return Key(position, "row_key", "integer", nullable=False)
+        return replace(self.key(self.roles.id, "row_key"), nullable=False) if self.roles.id and checked_id else None
+
     @cached_property
     def identity(self) -> str:
         """The integer that a row's fold, place and noise come from."""
         if self.roles.id:
             return self.integer(self.roles.id)
-        if self.source.position:
-            return self.scope.read("row", "position", self.sql.values.column(self.source.position))
+        if position := self.row_key(checked_id=False):
+            return position.value
         raise DataError(
             f"The rows of {self.source.label} have no fixed order, so folds, shuffles and noise need a unique key. "
             "Name one with `id` in the spec."

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlenc.plan import SOURCE, Select, Step, ref
-from sqlenc.query.scope import Key
+from sqlenc.query.scope import Key, Lookup
 from sqlenc.query.tables import ROWS, Tables
 
 Named = tuple[str, str]  # a column's quoted name, and its SQL
@@ -35,6 +35,7 @@ class EncodedRows:
     encoded: list[Named]
     where: str | None
     order: list[str]  # source columns, too
+    key: Key | None  # one that no two rows share
 
     @property
     def lookups(self) -> list[str]:
@@ -44,12 +45,16 @@ class EncodedRows:
 
     def build(self, steps: list[Step], slot: Key | None) -> tuple[list[Step], str]:
         """`steps` with those that it adds, and its SELECT. `slot` is the training rows' fold, time or place."""
-        scope = self.tables.inputs.scope
+        d, scope = self.tables.inputs.d, self.tables.inputs.scope
         carried = list(dict.fromkeys([*(column for _, column in self.passed), *self.order]))
+        parts = self._runs(len(carried), d.brisk_joins) if d.brisk_joins and self.key else []
+        key = self.key if parts[1:] else None
         # With a slot, rows are read from the very step that the statistics were counted from.
-        table, given = (ROWS, self._prepared(slot)) if slot else (SOURCE, [])
+        table, given = (ROWS, [*self._prepared(slot), *([key.value] if key else [])]) if slot else (SOURCE, [])
         steps = with_rows(self.tables, steps, carried if slot else (), given)
-        *stages, last = self._stages(len(carried))
+        if key:
+            return self._side_by_side(steps, parts, key, table, carried, given)
+        *stages, last = self._runs(len(carried), d.max_joins)
         done: list[str] = []
         for number, stage in enumerate(stages, 1):
             pending = self._used(self.encoded[len(done) + len(stage) :], given)
@@ -58,10 +63,26 @@ class EncodedRows:
             select = scope.select(ref(table), columns, carried=[*carried, *done], given=given)
             table, given, done = f"stage_{number}", later, [*done, *(name for name, _ in stage)]
             steps.append(Step(table, Select.parse(select), "The rows, encoded as far as one query's limits allow."))
-        columns = [*self.passed, *_as_they_are(done), *last]
-        return steps, scope.select(
-            ref(table), columns, carried=[*carried, *done], given=given, where=self.where, order=self.order
-        )
+        return steps, self._select(table, [*_as_they_are(done), *last], [*carried, *done], given)
+
+    def _side_by_side(
+        self, steps: list[Step], parts: list[list[Named]], key: Key, table: str, carried: list[str], given: list[str]
+    ) -> tuple[list[Step], str]:
+        """Each part reads only its own columns, where a stage would copy all of them."""
+        scope, encoded = self.tables.inputs.scope, []
+        for number, part in enumerate(parts, 1):
+            step = Lookup(f"part_{number}", (key,))
+            held = {f"value_{place}": sql for place, (_, sql) in enumerate(part, 1)}
+            select = scope.select(ref(table), [(key.column, key.value), *held.items()], given=given)
+            steps.append(Step(step.name, Select.parse(select), "Some of the encoded columns.", unique=(key.column,)))
+            encoded += [
+                (name, scope.pull(step.name, step, column)) for (name, _), column in zip(part, held, strict=True)
+            ]
+        return steps, self._select(table, encoded, carried, given)
+
+    def _select(self, table: str, encoded: list[Named], carried: list[str], given: list[str]) -> str:
+        scope, columns = self.tables.inputs.scope, [*self.passed, *encoded]
+        return scope.select(ref(table), columns, carried=carried, given=given, where=self.where, order=self.order)
 
     def _used(self, columns: Sequence[Named], given: Sequence[str] = ()) -> list[str]:
         scope = self.tables.inputs.scope
@@ -74,8 +95,8 @@ class EncodedRows:
         offered = [slot.value, *keys, *(name for name in used if scope.bindings[name].reads_source)]
         return [name for name in self._used(self.encoded, offered) if name in offered]
 
-    def _stages(self, carried: int) -> list[list[Named]]:
-        """The encoded columns, in runs that each stay within the engine's limits on joins and columns."""
+    def _runs(self, carried: int, max_joins: int) -> list[list[Named]]:
+        """The encoded columns, in runs that each stay within `max_joins` and the engine's limit on columns."""
         d, scope = self.tables.inputs.d, self.tables.inputs.scope
         stages: list[list[Named]] = [[]]
         names: set[str] = set()
@@ -85,7 +106,7 @@ class EncodedRows:
             if (
                 both != names
                 and stages[-1]
-                and (carried + len(both) > d.max_columns or len(scope.lookups(both)) > d.max_joins)
+                and (carried + len(both) > d.max_columns or len(scope.lookups(both)) > max_joins)
             ):
                 carried += len(stages[-1])
                 stages.append([])

@@ -1,5 +1,6 @@
 {% set max_columns = 10000 %}
 {% set max_joins = 100 %}
+{% set brisk_joins = 24 %}
 {% set transactional = true %}
 {% set temporary = ['view', 'scratch'] %}
 {% set recomputes_folds = true %}
@@ -90,6 +91,18 @@ where (table_catalog = current_database() and lower(table_schema) = {{ d.text(pa
 {% else %}
 where lower(table_catalog) = {{ d.text(parts[0]) }} and lower(table_schema) = {{ d.text(parts[1]) }}
 {% endif %}
+{% endmacro %}
+
+{% macro attach_memory(name) %}
+attach ':memory:' as {{ name }}
+{% endmacro %}
+
+{% macro use(name) %}
+use {{ name }}
+{% endmacro %}
+
+{% macro detach(name) %}
+detach {{ name }}
 {% endmacro %}
 
 {% macro databases() %}

@@ -5,6 +5,8 @@
 
 {% set max_columns = 1000 %}
 {% set max_joins = 50 %}
+{# If above 0: past this many joins, it is faster to encode the columns in parts, and join those by row. #}
+{% set brisk_joins = 0 %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}
 {% set transactional = false %}
 {# What becomes a temporary object, which takes no schema: any of view, scratch and upload. Other views are stored. #}
