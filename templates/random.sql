@@ -44,7 +44,7 @@
 {{ value }} + {{ noise }}
 {% endmacro %}
 
-{# A row's place, from 0, in the seeded shuffle of all rows or of its class. `x` settles ties. #}
-{% macro place(h, x, class=none) %}
-row_number() over ({{ 'partition by ' ~ class ~ ' ' if class }}order by {{ h }}, {{ x }}) - 1
+{# A row's place, from 0, in the seeded shuffle of its class. `x` settles ties. #}
+{% macro place(h, x, class) %}
+row_number() over (partition by {{ class }} order by {{ h }}, {{ x }}) - 1
 {% endmacro %}

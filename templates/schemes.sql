@@ -35,28 +35,29 @@ from {{ cells }} as cells
 {% endmacro %}
 
 {# The sum over strictly earlier slots. Each key has one row a slot, so the frame leaves out all ties. #}
-{% macro before(value, table, keys) %}
-coalesce(sum({{ value }}) over ({{ sql.select.partition(table, keys) ~ ' ' if keys }}order by {{ table }}.moment rows between unbounded preceding and 1 preceding), 0)
+{% macro before(value, keys, order) %}
+{% set partition = sql.select.partition('changes', keys) ~ ' ' if keys else '' %}
+coalesce(sum({{ value }}) over ({{ partition }}order by {{ sql.select.keys('changes', order) }} rows between unbounded preceding and 1 preceding), 0)
 {% endmacro %}
 
-{% macro running(table, keys, stats, own, with_keys=true) %}
+{# Running sums of the table `changes`, after its `shown` keys. #}
+{% macro running(table, shown, keys, order, stats, own) %}
 select
-{% for key in keys if with_keys %}
+{% for key in shown %}
     changes.{{ key.column }} as {{ key.column }},
 {% endfor %}
-    changes.moment as moment,
 {% for stat in stats if own %}
     changes.{{ stat.name }} as own_{{ stat.name }},
 {% endfor %}
 {% for stat in stats %}
-    {{ sql.schemes.before('changes.' ~ stat.name, 'changes', keys) }} as {{ stat.name }}{{ ',' if not loop.last }}
+    {{ sql.schemes.before('changes.' ~ stat.name, keys, order) }} as {{ stat.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ table }}
 {% endmacro %}
 
 {# A row at t sees t - delay - window <= time < t - delay. So a cell counts after time + delay, and stops counting
    after time + delay + window. A running sum of those changes costs one sort, however long the window. #}
-{% macro earlier_times(cells, keys, stats, own, delay, window) %}
+{% macro earlier_times(cells, keys, time, stats, own, delay, window) %}
 {% if delay or window %}
 {% set names = keys | map(attribute='column') | list %}
 {% set events = [('Each time at which rows are encoded.', 0, '0 * '), ('Labels arrive.', delay, '')] %}
@@ -91,23 +92,33 @@ changes as (
 )
 
 {% endif %}
-{{ sql.schemes.running('changes' if delay or window else cells ~ ' as changes', keys, stats, own) }}
+{{ sql.schemes.running('changes' if delay or window else cells ~ ' as changes', keys + (time,), keys, (time,), stats, own) }}
 {% endmacro %}
 
-{# In a shuffle each row has a place of its own, which is all that the join back needs. #}
-{% macro earlier_rows(rows, keys, place, stats, own) %}
+{# In a shuffle each row is a slot of its own, so its key is all that the join back needs.
+   Given the table of `categories`, rows are sorted by a short `code` in the place of their keys. #}
+{% macro earlier_rows(rows, keys, row, order, stats, own, categories, code) %}
 with changes as (
     select
-{% for key in keys + (place,) %}
-        {{ key.value }} as {{ key.column }},
+{% if categories %}
+        categories.{{ code.column }},
+{% endif %}
+{% for key in (() if categories else keys) + (row,) + order %}
+        {{ d.as_short(key.value) if key == order[0] else key.value }} as {{ key.column }},
 {% endfor %}
 {% for stat in stats %}
         {{ d.as_double(sql.sums.own(stat)) }} as {{ stat.name }}{{ ',' if not loop.last }}
 {% endfor %}
     from {{ rows }} as prepared
+{% if categories %}
+    left join (select *, {{ d.as_short('row_number() over ()') }} as {{ code.column }} from {{ categories }}) as categories
+{% for key in keys %}
+        {{ 'on' if loop.first else '    and' }} {{ sql.select.match(key, key.value, 'categories.' ~ key.column) }}
+{% endfor %}
+{% endif %}
 )
 
-{{ sql.schemes.running('changes', keys, stats, own, with_keys=false) }}
+{{ sql.schemes.running('changes', (row,) + (order if own else ()), (code,) if categories else keys, order, stats, own) }}
 {% endmacro %}
 
 {# ---- Sums across categories, such as the rare bin, as CTEs that end in `summed`. ----
@@ -130,10 +141,9 @@ with changes as (
 {% endmacro %}
 
 {# A slot changes only the categories that it holds, so the cost does not grow with slots times categories. #}
-{% macro changes(visible, apart, slot, stats, terms) %}
-{% set keys = apart + (slot,) %}
+{% macro changes(visible, keys, slot, stats, terms) %}
 states as (
-    -- Each category with the rows of a {{ slot.column }}, and without them.
+    -- Each category with the rows of a {{ slot }}, and without them.
 {% for direction in (1, -1) %}
     select
 {% for key in keys %}
@@ -151,7 +161,7 @@ states as (
 ),
 
 changes as (
-    -- What each {{ slot.column }} adds to the sums.
+    -- What each {{ slot }} adds to the sums.
     select
 {% for key in keys %}
         stats.{{ key.column }} as {{ key.column }},
@@ -167,7 +177,7 @@ changes as (
 {% macro across_other_folds(totals, visible, apart, fold, stats, terms) %}
 {{ sql.schemes.across_all(totals, terms, apart, 'overall') }},
 
-{{ sql.schemes.changes(visible, apart, fold, stats, terms) }},
+{{ sql.schemes.changes(visible, apart + (fold,), 'fold', stats, terms) }},
 
 summed as (
     select
@@ -182,16 +192,16 @@ summed as (
 )
 {% endmacro %}
 
-{% macro across_earlier(visible, apart, moment, stats, terms) %}
-{{ sql.schemes.changes(visible, apart, moment, stats, terms) }},
+{% macro across_earlier(visible, apart, slot, order, stats, terms) %}
+{{ sql.schemes.changes(visible, (apart + (slot,) + order) | unique | list, 'moment', stats, terms) }},
 
 summed as (
     select
-{% for key in apart + (moment,) %}
+{% for key in apart + (slot,) %}
         changes.{{ key.column }} as {{ key.column }},
 {% endfor %}
 {% for term in terms %}
-        {{ sql.schemes.before('changes.' ~ term, 'changes', apart) }} as {{ term }}{{ ',' if not loop.last }}
+        {{ sql.schemes.before('changes.' ~ term, apart, order) }} as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from changes
 )

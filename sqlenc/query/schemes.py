@@ -110,6 +110,7 @@ class Slotted(Everything):
     """What a row sees is worked out once for each category and slot, in a `visible` step that rows then join."""
 
     slot: Key
+    order: tuple[Key, ...]  # of the slots, where a row sees the earlier ones
 
     def __init__(self, tables: Tables) -> None:
         super().__init__(tables)
@@ -120,7 +121,7 @@ class Slotted(Everything):
         raise NotImplementedError
 
     def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str]) -> str:
-        return str(self.sql.schemes.across_earlier(visible, of.apart, self.slot, stats, terms))
+        return str(self.sql.schemes.across_earlier(visible, of.apart, self.slot, self.order, stats, terms))
 
     def _keys(self, of: Grouping) -> tuple[Key, ...]:
         return (*of.keys, self.slot)
@@ -132,7 +133,9 @@ class Slotted(Everything):
 
         self._needed[of].add(stat)
         description = f"Counts and sums for {of.about} that a training row sees: those of {self.about}."
-        role: Role = "view" if of.members and of not in self._summarised else "scratch"  # only its formulas read it
+        role: Role = (
+            "view" if (of.members or not self.by_cell) and of not in self._summarised else "scratch"
+        )  # only its formulas read it
         return self.tables.add("visible", of, self._keys(of), description, render, role=role)
 
     def across(self, of: Grouping, summary: Summary) -> Reader:
@@ -248,6 +251,7 @@ class EarlierTimes(Slotted):
     def __init__(self, tables: Tables) -> None:
         super().__init__(tables)
         self.slot = tables.slot = self.inputs.time
+        self.order = (self.slot,)
 
     def lookup(self, of: Grouping, stat: str) -> Lookup:
         self.tables.cells(of, self.slot)
@@ -255,7 +259,7 @@ class EarlierTimes(Slotted):
 
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
         cells, span = self.tables.cells(of, self.slot).table, self.inputs.span
-        return str(self.sql.schemes.earlier_times(cells, of.keys, stats, own, span("delay"), span("window")))
+        return str(self.sql.schemes.earlier_times(cells, of.keys, self.slot, stats, own, span("delay"), span("window")))
 
 
 class EarlierRows(Slotted):
@@ -268,12 +272,16 @@ class EarlierRows(Slotted):
         super().__init__(tables)
         inputs = self.inputs
         shuffled = inputs.hashed("row", "hash", inputs.identity, inputs.roles.training.seed)
-        place = self.scope.let("row", "place", self.sql.random.place(shuffled, inputs.identity))
-        inputs.costly.add(place)
-        self.slot = Key(place, "moment", "integer", nullable=False)
+        self.order = (Key(shuffled, "moment", "integer", False), Key(inputs.identity, "tie", "integer", False))
+        row_key = inputs.row_key(checked_id=True)
+        assert row_key  # or there would be no identity
+        self.slot = row_key
 
     def _keys(self, of: Grouping) -> tuple[Key, ...]:
         return (self.slot,)
 
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        return str(self.sql.schemes.earlier_rows(ref(ROWS), of.keys, self.slot, stats, own))
+        categories, code = self.inputs.d.sorts_codes and self.tables.totals(of).table, Key("", "code", "integer", False)
+        return str(
+            self.sql.schemes.earlier_rows(ref(ROWS), of.keys, self.slot, self.order, stats, own, categories, code)
+        )

@@ -5,6 +5,7 @@
 {% set temporary = ['view', 'scratch'] %}
 {% set recomputes_folds = true %}
 {% set hashes_distinct = true %}
+{% set sorts_codes = true %}
 
 {% set advice = {'is of type View': 'A view is never replaced: drop it, or choose another name.'} %}
 
@@ -12,6 +13,10 @@
 
 {% macro fold(name) %}
 {{ name }}
+{% endmacro %}
+
+{% macro as_short(value) %}
+cast({{ value }} as integer)
 {% endmacro %}
 
 {% macro without_nan(value) %}

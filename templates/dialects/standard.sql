@@ -17,6 +17,8 @@
 {% set recomputes_folds = false %}
 {# Is it cheaper to hash each distinct value once and join, than to hash every row? #}
 {% set hashes_distinct = false %}
+{# Is it cheaper to number the categories and join, than to sort rows by their text? #}
+{% set sorts_codes = false %}
 {# Statements that open each run. #}
 {% set settings = [] %}
 {# Statements that put back the settings that would outlast the run. #}
@@ -85,6 +87,11 @@ cast({{ value }} as {{ d.double_type }})
 {# Given whole numbers only. #}
 {% macro as_integer(value) %}
 cast({{ value }} as {{ d.integer_type }})
+{% endmacro %}
+
+{# Given integers below 2^31 only. Worth a cast where the engine sorts those faster. #}
+{% macro as_short(value) %}
+{{ value }}
 {% endmacro %}
 
 {% macro as_text(value) %}
