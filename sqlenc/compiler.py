@@ -16,8 +16,6 @@ from sqlenc.query.row import Row
 from sqlenc.query.tables import ROWS, Tables
 from sqlenc.spec import Spec
 
-STACK = 10  # features that share steps, at most: the join for each reads past the cells of the others
-
 
 @dataclass(frozen=True)
 class Compiler:
@@ -101,8 +99,9 @@ class _Job:
         for columns, places in encoders.items():
             alike[frozenset(places), *(key.kind for key in self.inputs.keys(columns))].append(columns)
         for features in alike.values():
-            for start in range(0, len(features) - 1, STACK):
-                self.tables.stack(features[start : start + STACK])
+            for start in range(0, len(features), self.d.max_stack):
+                if len(some := features[start : start + self.d.max_stack]) > 1:
+                    self.tables.stack(some)
 
     def _encode(self, row: Row) -> tuple[tuple[Column, ...], list[str]]:
         """The encoded columns, and the SQL for each."""

@@ -5,6 +5,8 @@
 
 {% set max_columns = 1000 %}
 {% set max_joins = 50 %}
+{# How many like columns may share their steps. The join for each reads past the cells of the others. #}
+{% set max_stack = 10 %}
 {# If above 0: past this many joins, it is faster to encode the columns in parts, and join those by row. #}
 {% set brisk_joins = 0 %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}

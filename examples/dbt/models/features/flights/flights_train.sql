@@ -29,52 +29,27 @@ with visible as (
             when origin__key = 'LGA' then 2
             else -1
         end as origin__code,
-        coalesce(visible_overall.label_sum, 0) as overall__label_sum,
-        coalesce(visible_overall.label_count, 0) as overall__label_count,
-        coalesce(visible_carrier.label_sum, 0) as carrier__label_sum,
-        smoothing_visible_carrier.m as carrier__m,
-        coalesce(visible_carrier.label_count, 0) as carrier__label_count,
-        coalesce(visible_dest.label_sum, 0) as dest__label_sum,
-        smoothing_visible_dest.m as dest__m,
-        coalesce(visible_dest.label_count, 0) as dest__label_count,
-        coalesce(visible_tailnum.label_sum, 0) as tailnum__label_sum,
-        smoothing_visible_tailnum.m as tailnum__m,
-        coalesce(visible_tailnum.label_count, 0) as tailnum__label_count,
-        coalesce(visible_carrier_x_flight.label_sum, 0) as carrier_x_flight__label_sum,
-        smoothing_visible_carrier_x_flight.m as carrier_x_flight__m,
-        coalesce(visible_carrier_x_flight.label_count, 0) as carrier_x_flight__label_count,
+        encoded_carrier.encoded_target as carrier__encoded_target,
+        encoded_dest.encoded_target as dest__encoded_target,
+        encoded_tailnum.encoded_target as tailnum__encoded_target,
+        encoded_carrier_x_flight.encoded_target as carrier_x_flight__encoded_target,
         coalesce(stats_tailnum.row_count, 0) as tailnum__row_count
     from {{ ref('flights__fit_rows') }} as source
-    left join (
-        {{ ref('flights__fit_visible_overall') }} as visible_overall
-        inner join {{ ref('flights__fit_smoothing_visible_carrier') }} as smoothing_visible_carrier on smoothing_visible_carrier.fold = visible_overall.fold
-        inner join {{ ref('flights__fit_smoothing_visible_dest') }} as smoothing_visible_dest on smoothing_visible_dest.fold = visible_overall.fold
-        inner join {{ ref('flights__fit_smoothing_visible_tailnum') }} as smoothing_visible_tailnum on smoothing_visible_tailnum.fold = visible_overall.fold
-        inner join {{ ref('flights__fit_smoothing_visible_carrier_x_flight') }} as smoothing_visible_carrier_x_flight on smoothing_visible_carrier_x_flight.fold = visible_overall.fold
-    ) on source.row__fold = visible_overall.fold
-    left join {{ ref('flights__fit_visible_carrier') }} as visible_carrier
-        on source.carrier__key is not distinct from visible_carrier.category
-            and source.row__fold = visible_carrier.fold
-    left join {{ ref('flights__fit_visible_dest') }} as visible_dest
-        on source.dest__key is not distinct from visible_dest.category
-            and source.row__fold = visible_dest.fold
-    left join {{ ref('flights__fit_visible_tailnum') }} as visible_tailnum
-        on source.tailnum__key is not distinct from visible_tailnum.category
-            and source.row__fold = visible_tailnum.fold
-    left join {{ ref('flights__fit_visible_carrier_x_flight') }} as visible_carrier_x_flight
-        on source.carrier__key is not distinct from visible_carrier_x_flight.category_1
-            and source.flight__key is not distinct from visible_carrier_x_flight.category_2
-            and source.row__fold = visible_carrier_x_flight.fold
+    left join (select * from {{ ref('flights__fit_encoded_carrier_to_tailnum') }} as stack where stack.feature = 0) as encoded_carrier
+        on source.carrier__key is not distinct from encoded_carrier.category
+            and source.row__fold = encoded_carrier.fold
+    left join (select * from {{ ref('flights__fit_encoded_carrier_to_tailnum') }} as stack where stack.feature = 1) as encoded_dest
+        on source.dest__key is not distinct from encoded_dest.category
+            and source.row__fold = encoded_dest.fold
+    left join (select * from {{ ref('flights__fit_encoded_carrier_to_tailnum') }} as stack where stack.feature = 2) as encoded_tailnum
+        on source.tailnum__key is not distinct from encoded_tailnum.category
+            and source.row__fold = encoded_tailnum.fold
+    left join {{ ref('flights__fit_encoded_carrier_x_flight') }} as encoded_carrier_x_flight
+        on source.carrier__key is not distinct from encoded_carrier_x_flight.category_1
+            and source.flight__key is not distinct from encoded_carrier_x_flight.category_2
+            and source.row__fold = encoded_carrier_x_flight.fold
     left join {{ ref('flights__stats_tailnum') }} as stats_tailnum
         on source.tailnum__key is not distinct from stats_tailnum.category
-),
-
-derived as (
-    -- Values that follow from what the row sees.
-    select
-        visible.*,
-        overall__label_sum / nullif(overall__label_count, 0) as overall__mean
-    from visible
 )
 
 select
@@ -83,12 +58,12 @@ select
     "hour",
     "distance",
     "late",
-    coalesce((carrier__label_sum + carrier__m * overall__mean) / nullif(carrier__label_count + carrier__m, 0), overall__mean) as "carrier_target",
-    coalesce((dest__label_sum + dest__m * overall__mean) / nullif(dest__label_count + dest__m, 0), overall__mean) as "dest_target",
-    coalesce((tailnum__label_sum + tailnum__m * overall__mean) / nullif(tailnum__label_count + tailnum__m, 0), overall__mean) as "tailnum_target",
-    coalesce((carrier_x_flight__label_sum + carrier_x_flight__m * overall__mean) / nullif(carrier_x_flight__label_count + carrier_x_flight__m, 0), overall__mean) as "carrier_x_flight_target",
+    carrier__encoded_target as "carrier_target",
+    dest__encoded_target as "dest_target",
+    tailnum__encoded_target as "tailnum_target",
+    carrier_x_flight__encoded_target as "carrier_x_flight_target",
     cast(tailnum__row_count as bigint) as "tailnum_count",
     case when origin__code = 0 then 1 else 0 end as "origin_ewr",
     case when origin__code = 1 then 1 else 0 end as "origin_jfk",
     case when origin__code = 2 then 1 else 0 end as "origin_lga"
-from derived
+from visible

@@ -104,6 +104,35 @@ models:
       - name: label_sum
         description: The sum of the target.
 
+  - name: flights__stats_carrier_x_flight
+    description: "Counts and sums for each combination of carrier, flight."
+    columns:
+      - name: category_1
+        description: "A value of the column; NULL is one too."
+      - name: category_2
+        description: "A value of the column; NULL is one too."
+      - name: row_count
+        description: "The number of rows, by weight if there is one."
+      - name: label_count
+        description: "The number of labelled rows, by weight if there is one."
+      - name: label_sum
+        description: The sum of the target.
+
+  - name: flights__stats_tailnum
+    description: Counts and sums for each value of tailnum.
+    columns:
+      - name: category
+        description: "A value of the column; NULL is one too."
+        data_tests:
+          - unique:
+              name: flights__stats_tailnum__category_unique
+      - name: row_count
+        description: "The number of rows, by weight if there is one."
+      - name: label_count
+        description: "The number of labelled rows, by weight if there is one."
+      - name: label_sum
+        description: The sum of the target.
+
   - name: flights__stats_carrier
     description: Counts and sums for each value of carrier.
     columns:
@@ -140,37 +169,8 @@ models:
   - name: flights__smoothing_dest
     description: The smoothing m for each value of dest.
 
-  - name: flights__stats_tailnum
-    description: Counts and sums for each value of tailnum.
-    columns:
-      - name: category
-        description: "A value of the column; NULL is one too."
-        data_tests:
-          - unique:
-              name: flights__stats_tailnum__category_unique
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
-
   - name: flights__smoothing_tailnum
     description: The smoothing m for each value of tailnum.
-
-  - name: flights__stats_carrier_x_flight
-    description: "Counts and sums for each combination of carrier, flight."
-    columns:
-      - name: category_1
-        description: "A value of the column; NULL is one too."
-      - name: category_2
-        description: "A value of the column; NULL is one too."
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
 
   - name: flights__smoothing_carrier_x_flight
     description: "The smoothing m for each combination of carrier, flight."
@@ -190,41 +190,36 @@ models:
       - name: label_sum
         description: The sum of the target.
 
+  - name: flights__fit_cells_carrier_to_tailnum
+    description: >-
+      Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2), by fold.
+
+  - name: flights__fit_stats_carrier_to_tailnum
+    description: "Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2)."
+
+  - name: flights__fit_visible_carrier_to_tailnum
+    description: >-
+      Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2) that a training row
+      sees: those of the other folds.
+
   - name: flights__fit_cells_overall
     description: "Counts and sums for all rows, by fold."
-
-  - name: flights__fit_cells_carrier
-    description: "Counts and sums for each value of carrier, by fold."
-
-  - name: flights__fit_cells_dest
-    description: "Counts and sums for each value of dest, by fold."
-
-  - name: flights__fit_cells_tailnum
-    description: "Counts and sums for each value of tailnum, by fold."
-
-  - name: flights__fit_cells_carrier_x_flight
-    description: "Counts and sums for each combination of carrier, flight, by fold."
 
   - name: flights__fit_visible_overall
     description: "Counts and sums for all rows that a training row sees: those of the other folds."
 
-  - name: flights__fit_visible_carrier
-    description: "Counts and sums for each value of carrier that a training row sees: those of the other folds."
+  - name: flights__fit_smoothing_visible_carrier_to_tailnum
+    description: >-
+      The smoothing m for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2), from the other
+      folds.
 
-  - name: flights__fit_smoothing_visible_carrier
-    description: "The smoothing m for each value of carrier, from the other folds."
+  - name: flights__fit_encoded_carrier_to_tailnum
+    description: >-
+      What training rows are encoded as, for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2),
+      from the other folds.
 
-  - name: flights__fit_visible_dest
-    description: "Counts and sums for each value of dest that a training row sees: those of the other folds."
-
-  - name: flights__fit_smoothing_visible_dest
-    description: "The smoothing m for each value of dest, from the other folds."
-
-  - name: flights__fit_visible_tailnum
-    description: "Counts and sums for each value of tailnum that a training row sees: those of the other folds."
-
-  - name: flights__fit_smoothing_visible_tailnum
-    description: "The smoothing m for each value of tailnum, from the other folds."
+  - name: flights__fit_cells_carrier_x_flight
+    description: "Counts and sums for each combination of carrier, flight, by fold."
 
   - name: flights__fit_visible_carrier_x_flight
     description: >-
@@ -232,6 +227,12 @@ models:
 
   - name: flights__fit_smoothing_visible_carrier_x_flight
     description: "The smoothing m for each combination of carrier, flight, from the other folds."
+
+  - name: flights__fit_encoded_carrier_x_flight
+    description: "What training rows are encoded as, for each combination of carrier, flight, from the other folds."
+
+  - name: flights__fit_smoothing_carrier_to_tailnum
+    description: "The smoothing m for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2)."
 
   - name: flights__fit_rows
     description: "The source, as the other steps read it."

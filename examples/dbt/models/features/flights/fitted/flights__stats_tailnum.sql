@@ -8,10 +8,4 @@
     tags=['sqlenc_fit', 'flights_fit']
 ) }}
 
-select
-    parts.category as category,
-    coalesce(sum(parts.row_count), 0) as row_count,
-    coalesce(sum(parts.label_count), 0) as label_count,
-    coalesce(sum(parts.label_sum), 0) as label_sum
-from {{ ref('flights__fit_cells_tailnum') }} as parts
-group by parts.category
+select category, row_count, label_count, label_sum from {{ ref('flights__fit_stats_carrier_to_tailnum') }} as stack where stack.feature = 2

@@ -9,9 +9,9 @@
 ) }}
 
 select
-    row__fold as fold,
-    cast(count(*) as double) as row_count,
-    cast(count(row__label) as double) as label_count,
-    coalesce(sum(row__label), 0) as label_sum
-from {{ ref('flights__fit_rows') }} as prepared
-group by row__fold
+    parts.fold as fold,
+    coalesce(sum(parts.row_count), 0) as row_count,
+    coalesce(sum(parts.label_count), 0) as label_count,
+    coalesce(sum(parts.label_sum), 0) as label_sum
+from (select * from {{ ref('flights__fit_cells_carrier_to_tailnum') }} as stack where stack.feature = 0) as parts
+group by parts.fold
