@@ -193,6 +193,18 @@ def test_a_view_that_is_replaced_does_not_linger_under_another_name(engine):
     assert not [name for name in engine.query("show tables").iloc[:, 0] if "tmp" in name]
 
 
+@on("duckdb", "sqlite", "postgresql", "mariadb", "mysql", "clickhouse")
+def test_the_table_behind_a_view_is_never_replaced(engine):
+    rows, other = engine.put(ROWS), engine.put(ROWS)
+    engine.query(f"create view shown as select * from {rows}")
+    encoder = sqlenc.Encoder(SPEC | {"keep": "all"}, engine.db)
+    with pytest.raises(sqlenc.SqlencError, match=f"source reads {rows}|depend on it"):
+        encoder.fit_transform("shown", rows, overwrite=True)
+    assert list(engine.get(rows)) == list(ROWS)
+    encoder.fit_transform("shown", other, overwrite=True)
+    assert means(engine.get(other)) == MEANS
+
+
 @on("sqlite", "postgresql")
 def test_an_engine_that_commits_each_statement_still_gets_a_transaction(engine):
     db, rows = sa.create_engine(engine.db, isolation_level="AUTOCOMMIT"), engine.put(ROWS)

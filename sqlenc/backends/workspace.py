@@ -150,7 +150,8 @@ class Workspace:
         d = self.d
         # The old table has no scratch name while it is aside, so that not even a killed run can lose it.
         aside = Table(table.namespace, d.fold(shorten(f"{table.name}_replaced_{secrets.token_hex(3)}")))
-        if exchange := d.exchange(table.sql(d), by.sql(d), aside.sql(d)):
+        exchange = d.exchange(table.sql(d), by.sql(d), aside.sql(d))
+        if exchange and not self._source_may_be_view():
             self.session.query(exchange, f"replacing {table}")
             self._displaced.add(by)
         elif d.transactional:
@@ -166,6 +167,11 @@ class Workspace:
                 self.rename(aside, table)
                 raise
             self._scratch[aside] = False
+            self._displaced.update([aside] if exchange else [])
+
+    def _source_may_be_view(self) -> bool:
+        source = self.refs[SOURCE]
+        return bool(self.session.query(self.d.views_named(source.namespace, source.name), f"examining {source}"))
 
     def _require_source(self, gone: Table) -> None:
         """With the old destination out of the way, a source that was only a view of it no longer works."""

@@ -325,6 +325,13 @@ alter table {{ table }} rename to {{ new_name }}
 {% macro exchange(table, other, spare) %}
 {% endmacro %}
 
+{# Where there is an `exchange`: a row for each view of this name, in any schema. #}
+{% macro views_named(namespace, name) %}
+select table_name
+from {{ d.quote(namespace[0]) ~ '.' if namespace | length > 1 }}information_schema.views
+where table_name = {{ d.text(name) }}
+{% endmacro %}
+
 {# What makes joins to a new table fast, if anything. `keys` are its join columns; `index` is a free name. #}
 {% macro tune(table, keys, index) %}
 {% endmacro %}
