@@ -13,6 +13,7 @@ from jobs import JOBS
 
 MAX_RUNS = 20
 ENOUGH_SECONDS = 6
+LOADED = {}  # the file that each database's table `clicks` holds
 
 
 def read(job, path):
@@ -50,6 +51,23 @@ def files(job, peer, path, out, db):
         beside(frame, peer.encode(frame, job.encoded)).to_parquet(out)
 
     return run
+
+
+def csv(job, peer, path, out, db):
+    import pandas as pd
+    import pyarrow.csv
+    import pyarrow.parquet as pq
+
+    import sqlenc
+
+    pyarrow.csv.write_csv(pq.read_table(path), source := out.with_name("source.csv"))
+    out = out.with_suffix(".csv")
+
+    def run():
+        frame = pd.read_csv(source, dtype=dict.fromkeys(job.encoded, "str"))
+        beside(frame, peer.encode(frame, job.encoded)).to_csv(out, index=False)
+
+    return run if peer else lambda: sqlenc.Encoder(job.spec).fit_transform(source, out, overwrite=True)
 
 
 def frames(job, peer, path, out, db):
@@ -98,7 +116,7 @@ def postgresql(job, peer, path, out, db):
     """From the table `clicks` to another table: inside the database, or by COPY out, the peer, and COPY back."""
     import psycopg
     import pyarrow as pa
-    from pyarrow import csv
+    import pyarrow.csv
 
     import sqlenc
 
@@ -106,7 +124,7 @@ def postgresql(job, peer, path, out, db):
         types = {"i": "bigint", "f": "double precision", "O": "text"}
         columns = ", ".join(f"{name} {types[dtype.kind]}" for name, dtype in frame.dtypes.items())
         connection.execute(f"drop table if exists {table}; create table {table} ({columns})")
-        csv.write_csv(pa.Table.from_pandas(frame), text := io.BytesIO())
+        pa.csv.write_csv(pa.Table.from_pandas(frame), text := io.BytesIO())
         with connection.cursor().copy(f"copy {table} from stdin (format csv, header)") as copy:
             copy.write(text.getbuffer())
 
@@ -114,19 +132,21 @@ def postgresql(job, peer, path, out, db):
         text = io.BytesIO()
         with connection.cursor().copy("copy clicks to stdout (format csv, header)") as copy:
             text.writelines(copy)
-        options = csv.ConvertOptions(column_types=dict.fromkeys(job.encoded, pa.string()))
-        frame = csv.read_csv(io.BytesIO(text.getvalue()), convert_options=options).to_pandas()
+        options = pa.csv.ConvertOptions(column_types=dict.fromkeys(job.encoded, pa.string()))
+        frame = pa.csv.read_csv(io.BytesIO(text.getvalue()), convert_options=options).to_pandas()
         copy_in("features", beside(frame, peer.encode(frame, job.encoded)))
 
     connection = psycopg.connect(db.replace("+psycopg", ""), autocommit=True)
-    copy_in("clicks", read(job, path))
-    connection.execute("vacuum analyze clicks")
+    if LOADED.get(db) != path:
+        copy_in("clicks", read(job, path))
+        connection.execute("vacuum analyze clicks")
+        LOADED[db] = path
     return (
         round_trip if peer else lambda: sqlenc.Encoder(job.spec, db).fit_transform("clicks", "features", overwrite=True)
     )
 
 
-INTERFACES = {each.__name__: each for each in (files, frames, command, score, update, postgresql)}
+INTERFACES = {each.__name__: each for each in (files, csv, frames, command, score, update, postgresql)}
 
 
 def warm_up(job, peer, out):

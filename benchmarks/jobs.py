@@ -16,7 +16,7 @@ class Job:
     encoder: dict = field(default_factory=lambda: {"type": "target"})
     training: dict = field(default_factory=dict)
     data: Data = field(default_factory=Data)
-    interface: str = "files"  # files, frames, command, postgresql, score or update
+    interface: str = "files"  # files, csv, frames, command, postgresql, score or update
     columns: tuple[str, ...] = ()  # all, unless given
     batch: int = 0  # rows to score or to add
     memory_limit: str | None = None
@@ -110,6 +110,7 @@ CATALOGUE = [
 
 SHAPES = [
     *(Job(f"{keys} keys", TARGET, data=Data(keys=keys)) for keys in ("integers", "near-unique", "long", "nulls")),
+    Job("CSV to CSV", TARGET, interface="csv"),
     Job("pandas categoricals", TARGET, data=Data(keys="categorical"), interface="frames"),
     Job("20 classes, 200,000 rows", TARGET, data=Data(200_000, target="classes")),
     Job("20 columns, 100,000 rows", TARGET, data=Data(100_000, width=20)),
