@@ -111,7 +111,7 @@ group by {{ range(1, features[0] | length + 3) | join(', ') }}
 parts as (
 {% for table in tables %}
     select {{ (keys | map(attribute='column') | list + stats | map(attribute='name') | list) | join(', ') }}
-    from {{ table }}
+    from {{ table }} as part
 {% if not loop.last %}
     union all
 {% endif %}

@@ -43,6 +43,23 @@ def test_statistics(engine, scheme, task, weight):
     assert_conforms(engine, samples.spec(scheme, task, weight), samples.sample())
 
 
+@pytest.mark.parametrize(
+    ("scheme", "task", "weight"), [case for at, case in enumerate(MATRIX) if at % 3 == at // 3 % 3]
+)
+def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
+    columns = ["shop", "size", "zip", ["colour", "member"], "city", "offset", ["country", "member"]]
+    encoders = [
+        {"type": "target", "columns": columns, "min_count": 3, "noise": {"laplace": 0.5}},
+        {"type": "count", "columns": ["city"]},
+        {"type": "target", "columns": ["tags"], "parents": ["city"]},
+    ]
+    if task != "regression":
+        encoders.append({"type": "woe", "columns": columns, "unseen": "missing"})
+    with caplog.at_level("INFO", "sqlenc"):
+        assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
+    assert {"building stats_shop_to_city", "building stats_colour_x_member_and_country_x_member"} <= {*caplog.messages}
+
+
 @pytest.mark.parametrize("scheme", ["kfold", "window"])
 def test_rounding_in_a_total_less_its_parts_is_not_taken_for_a_visible_row(engine, scheme):
     frame = samples.sample(5, 25)

@@ -1,6 +1,9 @@
 """Frames in, and the same kind out."""
 
 import datetime
+import os
+import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -205,3 +208,26 @@ def test_a_sparse_hash_index_has_a_block_of_buckets_for_each_column():
     for sparse, dense in both({"type": "hash", "buckets": 5, "signed": True}):
         blocks = [np.eye(5)[dense[f"{name}_hash"]] * dense[[f"{name}_hash_sign"]].to_numpy() for name in "ck"]
         np.testing.assert_array_equal(sparse, np.hstack(blocks))
+
+
+def test_an_engine_that_is_used_again_keeps_nothing_of_the_last_encoder():
+    spec, frame = {"encoders": [{"type": "count", "columns": ["c"]}]}, pd.DataFrame({"c": list("aab")})
+    alive = sqlenc.Encoder(spec).fit(frame)
+    for _ in range(3):  # neither the model nor the table is there to be overwritten
+        assert sqlenc.Encoder(spec).fit_transform(frame.head(1), "features") == 1
+    assert list(alive.transform(frame)["c_count"]) == [2, 2, 1]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_starts_an_engine_of_its_own():
+    program = """
+import multiprocessing, pandas, sqlenc
+def total(rows):
+    spec = {"encoders": [{"type": "count", "columns": ["c"]}]}
+    return int(sqlenc.Encoder(spec).fit_transform(pandas.DataFrame({"c": ["a"] * rows}))["c_count"].sum())
+total(3)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(total, [2, 50_000]))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=True)
+    assert done.stdout.strip() == str([2**2, 50_000**2])

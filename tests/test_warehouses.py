@@ -52,6 +52,32 @@ def test_a_hundred_target_encoded_columns(engine):
     assert_same(model.encoder.transform(model.source), reference.score(spec, frame, frame))
 
 
+@pytest.mark.parametrize("scheme", ["kfold", "holdout", "shuffle", "in_sample"])
+@pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
+def test_many_columns_are_encoded_in_parts(engine, caplog, scheme):
+    rng, frame = np.random.default_rng(0), samples.sample()
+    added = {f"c{i}": rng.choice(list("abcd"), len(frame)) for i in range(31)}
+    frame = frame.assign(**added)
+    spec = samples.spec(scheme, "binary", encoders=[{"type": "target", "columns": list(added)}]) | {"id": "uid"}
+    expected, encoder = reference.train(spec, frame), sqlenc.Encoder(spec)
+    with caplog.at_level("INFO", "sqlenc"):
+        assert_same(Fitted(engine, spec, frame).train, expected, "uid")
+        assert_same(encoder.fit_transform(frame), expected, "uid")
+        twice = pd.concat([frame, frame])  # new rows may repeat an id
+        assert_close(encoder.transform(twice).iloc[:, 1:], reference.score(spec, frame, twice).iloc[:, 1:])
+    assert caplog.messages.count("building part_2") == 3
+
+
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_formulas_beyond_the_limit_on_columns_take_further_steps(engine, tmp_path, caplog):
+    (dialect := tmp_path / "narrow.sql").write_text("{% set parent = 'sqlite' %}{% set max_columns = 12 %}")
+    spec = samples.spec("kfold", "multiclass", encoders=[{"type": "target", "columns": ["shop", "zip"]}])
+    encoder, frame = sqlenc.Encoder(spec, engine.db, dialect=str(dialect)), samples.sample()
+    with caplog.at_level("INFO", "sqlenc"):
+        assert_same(encoder.fit_transform(engine.put(frame)), reference.train(spec, frame))
+    assert sum(message.startswith("building encoded_") for message in caplog.messages) > 1
+
+
 def test_stages_are_scored_without_being_built(engine, tmp_path):
     with connect(engine.db).session(write=False) as session:
         dialect = tmp_path / "narrow.sql"

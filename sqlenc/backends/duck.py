@@ -171,7 +171,7 @@ class Duck(Backend):
         key = os.getpid(), self._memory_limit
         engine = _IDLE.pop(key, None) or self._configured(duckdb.connect())
         engine.execute(self.dialect.attach_memory(_MEMORY))
-        weakref.finalize(self, _retire, engine, self.dialect.detach(_MEMORY), key).atexit = False
+        weakref.finalize(self, _retire, engine, self.dialect.detach(_MEMORY), key)
         return engine
 
     @contextmanager

@@ -226,7 +226,7 @@ class Tables:
 
     def _any_cells(self, slot: Key) -> Lookup | None:
         of = next((each for each in self._slotted if each.keys), None)
-        return of and self.cells(of.members[0] if of.members else of, slot)
+        return self.cells(of.members[0] if of.members else of, slot) if of else None
 
     def totals(self, of: Grouping) -> Lookup:
         """Statistics by key, over all rows: the heart of a fitted model."""
