@@ -86,8 +86,8 @@ class Workspace:
         for place, step in enumerate(plan.steps):
             log.info("building %s", step.name, extra={"progress": (place, len(plan.steps) + 1)})
             self._build(step)
-            for earlier in plan.steps[:place]:
-                if earlier.role == "scratch" and last_use.get(earlier.name) == place:
+            for earlier in reversed(plan.steps[:place]):  # a view goes before the tables that it reads
+                if earlier.role != "fitted" and last_use.get(earlier.name) == place:
                     self.drop(self.refs[earlier.name])
         for check in plan.checks:
             if found := self.session.query(self.resolve(check.select), f"checking {check.name}"):
