@@ -11,12 +11,16 @@
 {{ d.md5_60(d.concat(parts.all) if keys | length > 1 else parts.all[0]) }}
 {% endmacro %}
 
-{% macro distinct(rows, columns, keys) %}
+{# The bucket and the sign of each distinct value. #}
+{% macro distinct(rows, columns, keys, buckets, signed) %}
 select
 {% for key in keys %}
     {{ key.value }} as {{ key.column }},
 {% endfor %}
-    {{ sql.hashing.hash(columns, keys) }} as h
+{% if signed %}
+    {{ sql.hashing.sign(sql.hashing.hash(columns, keys)) }} as amount,
+{% endif %}
+    {{ d.as_short(sql.hashing.bucket(sql.hashing.hash(columns, keys), buckets)) }} as bucket
 from {{ rows }} as prepared
 group by {{ keys | join(', ', attribute='value') }}
 {% endmacro %}

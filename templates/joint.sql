@@ -36,6 +36,9 @@ with residuals as (
 {% for other in others %}
     {{ sql.select.join(other, 'prepared') }}
 {% endfor %}
+{% if d.fence %}
+    {{ d.fence }}
+{% endif %}
 ),
 
 categories as (

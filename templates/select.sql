@@ -31,6 +31,9 @@
 {% for lookup in layer.lookups %}
     {{ sql.select.join(lookup, last.alias) }}
 {% endfor %}
+{% if layer.costly and d.fence %}
+    {{ d.fence }}
+{% endif %}
 ){{ ',' if not loop.last }}
 
 {% set last.table = layer.name %}

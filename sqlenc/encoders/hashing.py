@@ -102,14 +102,18 @@ class Hash(Encoding):
         return [Entry(table=step.table, key=of.keys[0].value) for of, step in tokens]
 
     def _entry(self, row: Row, feature: Feature) -> Entry:
-        once = row.d.hashes_distinct and self.layout != "sparse"
-        hashed = self._hashed_once(row, feature) if once else row.inputs.value_hash(feature.columns)
+        if row.d.hashes_distinct and self.layout != "sparse":
+            return self._hashed_once(row, feature)
+        hashed = row.inputs.value_hash(feature.columns)
         return Entry(row.sql.hashing.bucket(hashed, self.size), row.sql.hashing.sign(hashed, self.signed))
 
-    def _hashed_once(self, row: Row, feature: Feature) -> str:
-        of, description = row.tables.grouping(feature.columns), f"The hash of each {feature} that is to be encoded."
-        render = partial(row.sql.hashing.distinct, ref(ROWS), feature.columns, of.keys)
-        return row.scope.pull(of.name, row.tables.add("hashes", of, of.keys, description, render, role="view"), "h")
+    def _hashed_once(self, row: Row, feature: Feature) -> Entry:
+        of, description = row.tables.grouping(feature.columns), f"The bucket of each {feature} that is to be encoded."
+        options = self.size, self.signed
+        render = partial(row.sql.hashing.distinct, ref(ROWS), feature.columns, of.keys, *options)
+        step = row.tables.add("hashes", of, of.keys, description, render, variant=options, role="view")
+        amount = row.scope.pull(of.name, step, "amount") if self.signed else "1"
+        return Entry(row.d.as_integer(row.scope.pull(of.name, step, "bucket")), amount)
 
     def _hits(self, row: Row, feature: Feature) -> list[str]:
         """What the feature adds to each bucket."""

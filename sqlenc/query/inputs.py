@@ -32,7 +32,6 @@ class Inputs:
         self.roles, self.facts, self.source = roles, facts, source
         self.d, self.sql = dialect, dialect.sql
         self.scope = Scope(dialect, [*source.columns, *source.verbatim.values(), source.position or ""])
-        self.costly: set[str] = set()  # values that are better stored than worked out on every read
 
     def column(self, name: str) -> tuple[str, Kind]:
         """The SQL for a source column, and the kind that it arrives as."""
@@ -108,7 +107,7 @@ class Inputs:
             return key.value
         value = self.scope.let(identifier(name), "integer", self.sql.random.integer(key.value, key.kind, nullable))
         if key.kind not in NUMERIC:
-            self.costly.add(value)
+            self.scope.costly.add(value)
         return value
 
     def row_key(self, *, checked_id: bool) -> Key | None:
@@ -140,5 +139,5 @@ class Inputs:
     def value_hash(self, names: Sequence[str]) -> str:
         """The hashing trick's 60-bit hash of a column or a cross."""
         value = self.scope.let(identifier(crossed(names)), "hash", self.sql.hashing.hash(names, self.keys(names)))
-        self.costly.add(value)
+        self.scope.costly.add(value)
         return value

@@ -20,7 +20,7 @@ def with_rows(tables: Tables, steps: list[Step], carried: Sequence[str] = (), al
     select = Select.parse(
         scope.select(ref(SOURCE), _as_they_are([*carried, *names]) or [("one", "1")], carried=carried)
     )
-    stored = (tables.slot and not inputs.d.recomputes_folds) or inputs.costly & scope.closure(names)
+    stored = (tables.slot and not inputs.d.recomputes_folds) or scope.costly & scope.closure(names)
     rows = Step(ROWS, select, "The source, as the other steps read it.", "scratch" if stored else "view")
     first = [step for step in steps if step.name in select.refs]
     return [*first, rows, *(step for step in steps if step.name not in select.refs)]

@@ -182,7 +182,7 @@ class OtherFolds(Slotted):
                 raise SpecError("training.stratify needs classes, but the task is regression. Remove it.")
             by_class = self.sql.values.or_else(inputs.d.as_integer(inputs.label), -2)
             dealt = self.scope.let("row", "place", self.sql.random.place(dealt, integer, by_class))
-            inputs.costly.add(dealt)
+            self.scope.costly.add(dealt)
         return Key(
             self.scope.let("row", "fold", self.sql.schemes.fold(dealt, training.folds)), "fold", "integer", False
         )

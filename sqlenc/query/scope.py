@@ -47,6 +47,7 @@ class Layer:
     name: str
     bindings: list[tuple[str, str]]
     lookups: list[Lookup]
+    costly: bool
 
 
 class Scope:
@@ -56,6 +57,7 @@ class Scope:
         self._dialect = dialect
         self._namer = Namer(taken)
         self.bindings: dict[str, Binding] = {}
+        self.costly: set[str] = set()  # values that are better stored than worked out at every use
 
     def read(self, owner: str, hint: str, sql: str) -> str:
         """Name a value that is read from the source's own columns."""
@@ -160,5 +162,6 @@ class Scope:
                 title = "typed"
             repeats = sum(layer.name.startswith(title) for layer in layers)
             bindings = [(name, self.bindings[name].sql) for name in here]
-            layers.append(Layer(f"{title}_{repeats + 1}" if repeats else title, bindings, self.lookups(here)))
+            title += f"_{repeats + 1}" if repeats else ""
+            layers.append(Layer(title, bindings, self.lookups(here), not self.costly.isdisjoint(here)))
         return layers

@@ -16,6 +16,8 @@
     "set local timezone = 'UTC'",
 ] %}
 
+{% set fence = 'offset 0' %}
+
 {% set text_type = 'text' %}
 {% set column_types = {'zoned': 'timestamptz'} %}
 

@@ -31,6 +31,8 @@
 {% set joins_rename = false %}
 {# Ends a SELECT that has a left join. #}
 {% set after_left_join = '' %}
+{# Ends a CTE, on an engine that would otherwise copy its expressions to every place where they are used. #}
+{% set fence = '' %}
 {# What to tell the user when an error matches a regular expression. #}
 {% set advice = {} %}
 
