@@ -26,6 +26,7 @@ def assert_conforms(engine, spec, frame):
     assert_same(model.train, reference.train(spec, frame), model.id)
     assert_same(model.score(new), reference.score(spec, frame, new), model.id)
     assert model.encoder.columns == list(model.train.columns[1:])
+    return model
 
 
 def test_every_type_is_covered():
@@ -56,8 +57,17 @@ def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
     if task != "regression":
         encoders.append({"type": "woe", "columns": columns, "unseen": "missing"})
     with caplog.at_level("INFO", "sqlenc"):
-        assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
-    assert {"building stats_shop_to_city", "building stats_colour_x_member_and_country_x_member"} <= {*caplog.messages}
+        model = assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
+    shared = {"stats_shop_to_city", "stats_colour_x_member_and_country_x_member"}
+    assert shared <= {message.removeprefix("building ") for message in caplog.messages}
+    assert not [step for step in model.encoder.tables() if "_to_" in step or "_and_" in step]
+
+
+@pytest.mark.parametrize("training", [{"fold_column": "tick"}, {"scheme": "expanding", "time": "tick"}], ids=str)
+@pytest.mark.parametrize("columns", [["tick"], ["tick", "size", ["shop", "tick"]]], ids=len)
+def test_the_fold_or_the_time_may_be_encoded_too(engine, training, columns):
+    spec, frame = samples.spec(training, "binary", encoders=[{"type": "target", "columns": columns}]), samples.sample()
+    assert_same(Fitted(engine, spec, frame).train, reference.train(spec, frame))
 
 
 @pytest.mark.parametrize("scheme", ["kfold", "window"])

@@ -59,7 +59,7 @@ class Everything:
         table = self.lookup(of, "label_count").table
 
         def render() -> str:
-            if (stack := self.tables.stacked(of)) != of:
+            if (stack := self.tables.stacked(of)) != of and not isinstance(self, FinalWindow):
                 return self.tables.unstacked(self._summary(stack, summary), of, summary.columns)
             terms = summary.terms(lambda stat: self.sql.select.qualified("stats", stat))
             return summary.finish(self.sql.schemes.across_all(table, terms, of.apart), of.apart)

@@ -129,15 +129,14 @@ class Scope:
 
     def select_for_each(self, cells: Lookup, columns: Sequence[tuple[str, str]]) -> str:
         """A SELECT of the keys of `cells`, and of `columns` that depend on a row only through those keys."""
-        held = {key.value: key.column for key in cells.keys}
-        used = self.closure((sql for _, sql in columns), held) - set(held)
-        joined, *derived = self._layers(self.ordered(used))
+        held, keys = {key.value for key in cells.keys}, [key.column for key in cells.keys]
+        joined, *derived = self._layers(self.ordered(self.closure((sql for _, sql in columns), held) - held))
         others = [
-            replace(lookup, keys=tuple(replace(key, value=held[key.value]) for key in lookup.keys))
+            replace(lookup, keys=tuple(replace(key, value=key.column) for key in lookup.keys))
             for lookup in joined.lookups
             if lookup != cells
         ]
-        layers, keys = [replace(joined, lookups=others), *derived], list(held.values())
+        layers = [replace(joined, lookups=others), *derived]
         columns = [*((key, key) for key in keys), *columns]
         return str(self._dialect.sql.select.layered(cells.table, cells.name, keys, layers, columns))
 
