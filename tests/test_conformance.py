@@ -59,7 +59,8 @@ def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
     with caplog.at_level("INFO", "sqlenc"):
         model = assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
     shared = {"stats_shop_to_city", "stats_colour_x_member_and_country_x_member"}
-    assert shared <= {message.removeprefix("building ") for message in caplog.messages}
+    built = {message.removeprefix("building ") for message in caplog.messages}
+    assert (shared <= built) == (engine.name not in ("spark", "trino"))
     assert not [step for step in model.encoder.tables() if "_to_" in step or "_and_" in step]
 
 

@@ -1,3 +1,5 @@
+{# Whether a table is broadcast goes by its size, which a stack would hide. #}
+{% set max_stack = 1 %}
 {% set max_columns = 1600 %}
 {% set transactional = true %}
 {% set settings = ["set local timezone to 'UTC'"] %}

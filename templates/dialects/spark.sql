@@ -1,4 +1,8 @@
 {# Spark 3.4 or later. Nothing here depends on the session's time zone or ANSI mode. #}
+
+{# Whether a table is broadcast goes by its size, which a stack would hide. #}
+{% set max_stack = 1 %}
+
 {% set double_type = 'double' %}
 {% set text_type = 'string' %}
 {% set column_types = {'timestamp': 'timestamp_ntz', 'zoned': 'timestamp'} %}

@@ -1,3 +1,5 @@
+{# Whether a table is broadcast goes by its size, which a stack would hide. #}
+{% set max_stack = 1 %}
 {# Each join is a stage or two of a query, which may have 150. #}
 {% set max_joins = 30 %}
 
