@@ -2,7 +2,7 @@
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint test-spark test-warehouses examples benchmark quality
+.PHONY: demo test lint test-spark test-warehouses examples benchmark grid quality
 
 demo: $(VENV)/.with-sklearn
 	@mkdir -p build/demo
@@ -32,6 +32,9 @@ test-warehouses: $(VENV)/.with-test $(VENV)/.with-test-warehouses
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+grid: $(VENV)/.with-benchmark
+	$(BIN)/python benchmarks/grid.py $(ARGS)
 
 quality: $(VENV)/.with-benchmark
 	$(BIN)/python benchmarks/quality.py $(ARGS)

@@ -1,4 +1,4 @@
-{# Schemes: the statistics that a training row may see, for each of its key and slot (its fold, time or place).
+{# Schemes: the statistics that a training row may see, for each of its key and slot (its fold or time, or the row itself).
    With `own`, each also gives own_<stat>: what the slot itself adds. #}
 
 {% macro fold(h, folds) %}
@@ -96,12 +96,12 @@ changes as (
 {% endmacro %}
 
 {# In a shuffle each row is a slot of its own, so its key is all that the join back needs.
-   Given the table of `categories`, rows are sorted by a short `code` in the place of their keys. #}
-{% macro earlier_rows(rows, keys, row, order, stats, own, categories, code) %}
+   Given the table of `categories`, rows are sorted by a short code in the place of their keys. #}
+{% macro earlier_rows(rows, keys, row, order, stats, own, categories) %}
 with changes as (
     select
 {% if categories %}
-        categories.{{ code.column }},
+        categories.code,
 {% endif %}
 {% for key in (() if categories else keys) + (row,) + order %}
         {{ d.as_short(key.value) if key == order[0] else key.value }} as {{ key.column }},
@@ -111,14 +111,15 @@ with changes as (
 {% endfor %}
     from {{ rows }} as prepared
 {% if categories %}
-    left join (select *, {{ d.as_short('row_number() over ()') }} as {{ code.column }} from {{ categories }}) as categories
+    left join (select *, {{ d.as_short('row_number() over ()') }} as code from {{ categories }}) as categories
 {% for key in keys %}
         {{ 'on' if loop.first else '    and' }} {{ sql.select.match(key, key.value, 'categories.' ~ key.column) }}
 {% endfor %}
 {% endif %}
 )
 
-{{ sql.schemes.running('changes', (row,) + (order if own else ()), (code,) if categories else keys, order, stats, own) }}
+{% set partition = [{'column': 'code', 'kind': 'integer'}] if categories else keys %}
+{{ sql.schemes.running('changes', (row,) + (order if own else ()), partition, order, stats, own) }}
 {% endmacro %}
 
 {# ---- Sums across categories, such as the rare bin, as CTEs that end in `summed`. ----

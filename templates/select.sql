@@ -89,7 +89,7 @@ select * from {{ table }}
 {% endmacro %}
 
 {# The rows of a stack that belong to one of its features. #}
-{% macro of_feature(stack, feature, columns=('*',)) %}
+{% macro of_feature(stack, feature, columns) %}
 select {{ columns | join(', ') }} from {{ stack }} as stack where stack.feature = {{ feature }}
 {% endmacro %}
 

@@ -44,7 +44,7 @@ class EncodedRows:
         return [name for each in scope.lookups(self._used(self.encoded)) for name in Select.parse(each.table).refs]
 
     def build(self, steps: list[Step], slot: Key | None) -> tuple[list[Step], str]:
-        """`steps` with those that it adds, and its SELECT. `slot` is the training rows' fold, time or place."""
+        """`steps` with those that it adds, and its SELECT. `slot` is the training rows' fold, time or own key."""
         d, scope = self.tables.inputs.d, self.tables.inputs.scope
         carried = list(dict.fromkeys([*(column for _, column in self.passed), *self.order]))
         parts = self._runs(len(carried), d.brisk_joins) if d.brisk_joins and self.key else []
@@ -69,15 +69,13 @@ class EncodedRows:
         self, steps: list[Step], parts: list[list[Named]], key: Key, table: str, carried: list[str], given: list[str]
     ) -> tuple[list[Step], str]:
         """Each part reads only its own columns, where a stage would copy all of them."""
-        scope, encoded = self.tables.inputs.scope, []
+        scope, encoded = self.tables.inputs.scope, list[Named]()
         for number, part in enumerate(parts, 1):
             step = Lookup(f"part_{number}", (key,))
             held = {f"value_{place}": sql for place, (_, sql) in enumerate(part, 1)}
             select = scope.select(ref(table), [(key.column, key.value), *held.items()], given=given)
             steps.append(Step(step.name, Select.parse(select), "Some of the encoded columns.", unique=(key.column,)))
-            encoded += [
-                (name, scope.pull(step.name, step, column)) for (name, _), column in zip(part, held, strict=True)
-            ]
+            encoded += zip(dict(part), (scope.pull(step.name, step, column) for column in held), strict=True)
         return steps, self._select(table, encoded, carried, given)
 
     def _select(self, table: str, encoded: list[Named], carried: list[str], given: list[str]) -> str:

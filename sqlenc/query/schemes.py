@@ -133,9 +133,8 @@ class Slotted(Everything):
 
         self._needed[of].add(stat)
         description = f"Counts and sums for {of.about} that a training row sees: those of {self.about}."
-        role: Role = (
-            "view" if (of.members or not self.by_cell) and of not in self._summarised else "scratch"
-        )  # only its formulas read it
+        read_once = (of.members or not self.by_cell) and of not in self._summarised
+        role: Role = "view" if read_once else "scratch"
         return self.tables.add("visible", of, self._keys(of), description, render, role=role)
 
     def across(self, of: Grouping, summary: Summary) -> Reader:
@@ -281,7 +280,5 @@ class EarlierRows(Slotted):
         return (self.slot,)
 
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        categories, code = self.inputs.d.sorts_codes and self.tables.totals(of).table, Key("", "code", "integer", False)
-        return str(
-            self.sql.schemes.earlier_rows(ref(ROWS), of.keys, self.slot, self.order, stats, own, categories, code)
-        )
+        categories = self.tables.totals(of).table if self.inputs.d.sorts_codes else None
+        return str(self.sql.schemes.earlier_rows(ref(ROWS), of.keys, self.slot, self.order, stats, own, categories))

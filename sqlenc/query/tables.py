@@ -1,6 +1,6 @@
 """The steps of a plan, and the tables of statistics that most of them start from."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -144,11 +144,11 @@ class Tables:
             return step
         name = self._step_names.name((step.name, of.name), f"{kind}_{of.name}")
         keys = (*of.keys, *step.keys[len(of.keys) + 1 :])
-        return Lookup(name, keys, self.sql.select.bracketed(self.unstacked(step, of, "*")))
+        return Lookup(name, keys, self.sql.select.bracketed(self.unstacked(step, of, ["*"])))
 
-    def unstacked(self, step: Lookup, of: Grouping, columns: Iterable[str]) -> str:
+    def unstacked(self, step: Lookup, of: Grouping, columns: Sequence[str]) -> str:
         """A SELECT of what belongs to the member `of` in a step of its stack."""
-        return str(self.sql.select.of_feature(step.table, self._stacks[of].members.index(of), tuple(columns)))
+        return str(self.sql.select.of_feature(step.table, self._stacks[of].members.index(of), columns))
 
     @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
@@ -238,9 +238,8 @@ class Tables:
             if self.slot and of in self._slotted:
                 parts = [self._slotted[of].table]
             elif self.updating:
-                batch = self.add(
-                    "batch", of, of.keys, f"What the batch adds for {of.about}.", lambda: self._of_rows(of)
-                )
+                description = f"What the batch adds for {of.about}."
+                batch = self.add("batch", of, of.keys, description, lambda: self._of_rows(of))
                 parts = [*self._previous(totals), batch.table]
             else:
                 return self._of_rows(of)
