@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from contest import INTERFACES
+from contest import INTERFACES, warm_up
 from jobs import CATALOGUE, HEADLINE
 from speed import start_postgresql
 
@@ -47,6 +47,7 @@ def main():
         folder = arguments.data or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         db = start_postgresql(stack, folder) if "postgresql" in arguments.interfaces else ""
         cells = [cell for cell in cells if db or cell[0] != "postgresql"]
+        warm_up(JOBS[0], None, folder / "ours.parquet")
         columns = [
             [seconds(replace(job, interface=interface, data=replace(job.data, rows=rows)), folder, db) for job in JOBS]
             for interface, rows in cells
