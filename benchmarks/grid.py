@@ -19,7 +19,7 @@ SIZES = {
     "files": [1_000, 100_000, 2_000_000, 20_000_000],
     "frames": [1_000, 100_000, 2_000_000],
     "command": [1_000, 100_000, 2_000_000],
-    "postgresql": [1_000, 100_000],
+    "postgresql": [1_000, 100_000, 2_000_000],
 }
 JOBS = [job for job in [*HEADLINE, *CATALOGUE] if job.interface == "files"]
 
