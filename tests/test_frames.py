@@ -210,11 +210,12 @@ def test_a_sparse_hash_index_has_a_block_of_buckets_for_each_column():
         np.testing.assert_array_equal(sparse, np.hstack(blocks))
 
 
-def test_an_engine_that_is_used_again_keeps_nothing_of_the_last_encoder():
+@pytest.mark.parametrize("table", ["features", "shop.features", "memory.main.features"])
+def test_an_engine_that_is_used_again_keeps_nothing_of_the_last_encoder(table):
     spec, frame = {"encoders": [{"type": "count", "columns": ["c"]}]}, pd.DataFrame({"c": list("aab")})
     alive = sqlenc.Encoder(spec).fit(frame)
     for _ in range(3):  # neither the model nor the table is there to be overwritten
-        assert sqlenc.Encoder(spec).fit_transform(frame.head(1), "features") == 1
+        assert sqlenc.Encoder(spec).fit_transform(frame.head(1), table) == 1
     assert list(alive.transform(frame)["c_count"]) == [2, 2, 1]
 
 

@@ -29,7 +29,6 @@ PATIENCE = 30  # seconds to wait for another user of a file; DuckDB allows one w
 
 _OPENING = threading.Lock()  # a thread can otherwise be handed a database that another is still setting up
 
-_MEMORY = "sqlenc_memory"  # the database of an encoder that was given none
 _IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by process and memory limit
 
 
@@ -161,7 +160,7 @@ class Duck(Backend):
                 self._memory = self._memory or self._in_memory()
                 cursor = self._memory.cursor()
             with cursor:
-                yield cursor.execute(self.dialect.use(_MEMORY))
+                yield cursor
         else:
             with self._file(self._path, write) as connection:
                 yield connection
@@ -170,8 +169,7 @@ class Duck(Backend):
         """Starting an engine is a fifth of a small fit, so the last one to fall idle is emptied and used again."""
         key = os.getpid(), self._memory_limit
         engine = _IDLE.pop(key, None) or self._configured(duckdb.connect())
-        engine.execute(self.dialect.attach_memory(_MEMORY))
-        weakref.finalize(self, _retire, engine, self.dialect.detach(_MEMORY), key)
+        weakref.finalize(self, _retire, engine, self.dialect.empty_memory(), key)
         return engine
 
     @contextmanager

@@ -98,16 +98,10 @@ where lower(table_catalog) = {{ d.text(parts[0]) }} and lower(table_schema) = {{
 {% endif %}
 {% endmacro %}
 
-{% macro attach_memory(name) %}
-attach ':memory:' as {{ name }}
-{% endmacro %}
-
-{% macro use(name) %}
-use {{ name }}
-{% endmacro %}
-
-{% macro detach(name) %}
-detach {{ name }}
+{# Swaps an in-memory engine's database for an empty one. The one in use cannot be detached. #}
+{% macro empty_memory() %}
+attach ':memory:' as spare; use spare; detach memory;
+attach ':memory:' as memory; use memory; detach spare
 {% endmacro %}
 
 {% macro databases() %}
