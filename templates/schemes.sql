@@ -99,8 +99,10 @@ changes as (
    Given the table of `categories`, rows are sorted by a short code in the place of their keys. #}
 {% macro earlier_rows(rows, keys, row, order, stats, own, categories) %}
 with changes as (
+    -- What each row adds. Its moment in the shuffle is a hash of its id, and `tie` settles equal hashes.
     select
 {% if categories %}
+        -- Stands for the category, and sorts faster than its text.
         categories.code,
 {% endif %}
 {% for key in (() if categories else keys) + (row,) + order %}
@@ -111,10 +113,8 @@ with changes as (
 {% endfor %}
     from {{ rows }} as prepared
 {% if categories %}
-    left join (select *, {{ d.as_short('row_number() over ()') }} as code from {{ categories }}) as categories
-{% for key in keys %}
-        {{ 'on' if loop.first else '    and' }} {{ sql.select.match(key, key.value, 'categories.' ~ key.column) }}
-{% endfor %}
+{% set numbered = '(select *, ' ~ d.as_short('row_number() over ()') ~ ' as code from ' ~ categories ~ ')' %}
+    {{ sql.select.join(namespace(name='categories', table=numbered, keys=keys), 'prepared') }}
 {% endif %}
 )
 

@@ -56,13 +56,13 @@ class Everything:
         return self._reader(of, summary, self._summary(of, summary))
 
     def _summary(self, of: Grouping, summary: Summary) -> Lookup:
-        table = self.lookup(of, "label_count").table
+        seen = self.lookup(of, "label_count")
 
         def render() -> str:
-            if (stack := self.tables.stacked(of)) != of and not isinstance(self, FinalWindow):
-                return self.tables.unstacked(self._summary(stack, summary), of, summary.columns)
+            if self.tables.is_cut_from_stack(seen, of):
+                return self.tables.unstacked(self._summary(self.tables.stacked(of), summary), of, summary.columns)
             terms = summary.terms(lambda stat: self.sql.select.qualified("stats", stat))
-            return summary.finish(self.sql.schemes.across_all(table, terms, of.apart), of.apart)
+            return summary.finish(self.sql.schemes.across_all(seen.table, terms, of.apart), of.apart)
 
         description = f"{summary.description.format(of.about)}."
         return self.tables.add(summary.kind, of, of.apart, description, render, variant=summary.variant, role=of.role)

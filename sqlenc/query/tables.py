@@ -138,6 +138,10 @@ class Tables:
         """The stack that `of` is in, or else itself."""
         return self._stacks.get(of, of)
 
+    def is_cut_from_stack(self, step: Lookup, of: Grouping) -> bool:
+        """Whether this fitted table of `of` is cut from its stack's. A summary of it then can be, too."""
+        return of in self._stacks and step == self.totals(of)
+
     def part(self, kind: str, step: Lookup, of: Grouping) -> Lookup:
         """What belongs to `of` in a step of `stacked(of)`."""
         if of not in self._stacks:
