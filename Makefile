@@ -21,7 +21,7 @@ lint: $(VENV)/.with-test
 	$(BIN)/mypy
 
 test-spark: $(VENV)/.with-test $(VENV)/.with-test-warehouses
-	SQLENC_TEST_ENGINES=spark $(BIN)/python -m pytest tests/test_spark_session.py
+	SQLENC_TEST_ENGINES=spark $(BIN)/python -m pytest tests/engines/test_spark_session.py
 
 examples: $(VENV)/.with-test
 	cd examples/flights && $(BIN)/sqlenc sql flights.yml flights.csv --score new_flights > flights.sql

@@ -7,8 +7,8 @@ from sqlenc.errors import DatabaseError, DataError, ModelError, SpecError, Sqlen
 
 if TYPE_CHECKING:
     from sqlenc.encoder import Encoder, drop_model, list_models, load
+    from sqlenc.io.reading import Reading
     from sqlenc.printing import script
-    from sqlenc.reading import Reading
     from sqlenc.spec import Spec
 
 __all__ = [
@@ -33,7 +33,7 @@ _HOMES = {
     "list_models": "encoder",
     "load": "encoder",
     "script": "printing",
-    "Reading": "reading",
+    "Reading": "io.reading",
     "Spec": "spec",
 }
 

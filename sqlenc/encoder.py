@@ -7,25 +7,25 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
 
-from sqlenc.backends import Database, default_database
-from sqlenc.backends.base import log
-from sqlenc.backends.destinations import Destination, Out, destination
-from sqlenc.backends.sources import Opened, Rows, Uses, column_uses, open_source
-from sqlenc.backends.workspace import Workspace
-from sqlenc.compiler import Compiler
+from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
+from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.facts import Batch, Facts
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.plan import PREVIOUS, Plan
+from sqlenc.engines import Database, default_database
+from sqlenc.engines.base import log
+from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
-from sqlenc.facts import Facts
-from sqlenc.model import Contents, Model
-from sqlenc.place import Place
-from sqlenc.plan import PREVIOUS, Plan
-from sqlenc.query.inputs import Inputs
-from sqlenc.reading import Reading
+from sqlenc.io.destinations import Destination, Out, destination
+from sqlenc.io.reading import Reading
+from sqlenc.io.sources import Opened, Rows, Uses, column_uses, open_source
+from sqlenc.model.location import ModelLocation
+from sqlenc.model.manifest import Contents, Model
+from sqlenc.model.store import Store, stored_models
 from sqlenc.spec import Spec
-from sqlenc.store import Store, stored_models
-from sqlenc.survey import Batch, check_new_rows, check_training_rows, fitted_kinds, survey
 
 if TYPE_CHECKING:
-    from sqlenc.report import Report
+    from sqlenc.analysis.report import Report
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -56,31 +56,31 @@ class Encoder:
         memory_limit: str | None = None,
     ) -> None:
         self.spec = Spec.load(spec)
-        self.place = Place(db, schema, dialect, memory_limit)
+        self.location = ModelLocation(db, schema, dialect, memory_limit)
         self._model: Model | None = None
 
     @classmethod
-    def of(cls, model: Model, place: Place) -> Self:
+    def of(cls, model: Model, place: ModelLocation) -> Self:
         """The encoder of a model that is stored in `place`."""
         encoder = cls.__new__(cls)
-        encoder.spec, encoder.place, encoder._model = model.spec, place, model
+        encoder.spec, encoder.location, encoder._model = model.spec, place, model
         return encoder
 
     def __repr__(self) -> str:
         state = f"fitted on {self._model.rows:,} rows" if self._model else "not fitted"
-        return f"<sqlenc.Encoder {self.spec.name!r} in {self.place.backend.label}, {state}>"
+        return f"<sqlenc.Encoder {self.spec.name!r} in {self.location.backend.label}, {state}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model, and nothing about its database. It comes back in a DuckDB in memory."""
         if self._model is None:
             return {"spec": self.spec.to_dict()}
-        with self.place.store(self.spec.name, write=False) as store:
+        with self.location.store(self.spec.name, write=False) as store:
             return {"spec": self.spec.to_dict(), "model": self._model.to_json(), "tables": store.download(self._model)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.spec, self.place, self._model = Spec.load(state["spec"]), Place(None), None
+        self.spec, self.location, self._model = Spec.load(state["spec"]), ModelLocation(None), None
         if "model" in state:
-            with self.place.store(self.spec.name, write=True) as store:
+            with self.location.store(self.spec.name, write=True) as store:
                 self._model = store.upload(Model.from_json(state["model"], self.spec.name), state["tables"])
 
     @property
@@ -98,12 +98,12 @@ class Encoder:
 
     def tables(self) -> dict[str, str]:
         """The table that holds each fitted step. The names change with every fit and update."""
-        with self.place.store(self.spec.name, write=False) as store:
+        with self.location.store(self.spec.name, write=False) as store:
             return {step: str(table) for step, table in store.tables(self.model.contents).items()}
 
     def fit(self, source: Rows, *, overwrite: bool = False, reading: Reading | None = None) -> Self:
         """Fit, without the training rows. To train a model use `fit_transform`: `transform` leaks their labels."""
-        with self.place.store(self.spec.name, write=True) as store:
+        with self.location.store(self.spec.name, write=True) as store:
             opened = self._open_training_rows(store, source, overwrite, reading, None)
             model = self._fit(store, opened, lambda compiler: compiler.fit())[0]
             store.commit(model)
@@ -122,7 +122,7 @@ class Encoder:
     ) -> Any:
         """Fit, and encode each training row from only the rows that the scheme lets it see."""
         with _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to:
-            with self.place.store(self.spec.name, write=True) as store:
+            with self.location.store(self.spec.name, write=True) as store:
                 opened = self._open_training_rows(store, source, overwrite, reading, to)
                 shape = to.prepare(store.work, opened)
                 model, plan = self._fit(store, opened, lambda compiler: compiler.fit(shape))
@@ -189,22 +189,22 @@ class Encoder:
 
     def inverse_transform(self, frame: Any) -> Any:
         """`frame`, with each column of categories in place of its codes. Unseen and rare values come back missing."""
-        from sqlenc.categories import Categories
-        from sqlenc.inverse import inverse
+        from sqlenc.model.categories import Categories
+        from sqlenc.model.inverse import inverse
 
         with self._using(self.model) as work:
             return inverse(Categories(self.model, work), frame)
 
     def mapping(self, column: str | Sequence[str]) -> Any:
         """A pandas frame of each fitted category of a column or cross, its counts, and what `transform` gives it."""
-        from sqlenc.categories import Categories, mapping
+        from sqlenc.model.categories import Categories, mapping
 
         with self._using(self.model) as work:
             return mapping(Categories(self.model, work), column)
 
     def report(self, source: Rows = None, *, reading: Reading | None = None) -> "Report":
         """An HTML page on each encoded column. With a `source` of new rows, it also shows how they differ."""
-        from sqlenc.report import report
+        from sqlenc.analysis.report import report
 
         with self._using(self.model) as work:
             uses = column_uses(self.spec, self.model.contents.facts, scoring=True)
@@ -214,13 +214,13 @@ class Encoder:
     def _using(self, model: Model | None, *, write: bool = False) -> Iterator[Workspace]:
         """A workspace whose refs are the fitted tables of `model`."""
         try:
-            with self.place.store(self.spec.name, write=write) as store:
+            with self.location.store(self.spec.name, write=write) as store:
                 if model:
                     store.use(model)
                 yield store.work
         except DatabaseError as error:
             if model and error.sql:  # a table that has gone is the likeliest cause
-                with self.place.store(self.spec.name, write=False) as store:
+                with self.location.store(self.spec.name, write=False) as store:
                     store.verify(model)
             raise
 
@@ -232,7 +232,7 @@ class Encoder:
         spec, facts = self.spec, self.model.contents.facts
         if inexact := [encoding.type for encoding in spec.encoders if not encoding.additive]:
             raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {spec.name!r} again, on all the rows.")
-        with self.place.store(spec.name, write=True) as store:
+        with self.location.store(spec.name, write=True) as store:
             work, previous = store.work, self.model.contents
             store.verify(self.model)
             opened = self._open(work, source, column_uses(spec, facts), reading)
@@ -253,9 +253,9 @@ class Encoder:
         self, db: Database, *, schema: str | None = None, dialect: str | None = None, overwrite: bool = False
     ) -> Self:
         """Copy the model to another database, and return the encoder that scores there."""
-        with self.place.store(self.spec.name, write=False) as store:
+        with self.location.store(self.spec.name, write=False) as store:
             tables = store.download(self.model)
-        place = Place(db, schema, dialect)
+        place = ModelLocation(db, schema, dialect)
         with place.store(self.spec.name, write=True) as store:
             if store.holds(self.model):
                 return self.of(self.model, place)
@@ -295,5 +295,5 @@ def drop_model(name: str, db: Database = None, **options: Any) -> None:
         store.drop()
 
 
-def _stored_in(db: Database, options: dict[str, Any]) -> Place:
-    return Place(default_database() if db is None else db, **options)
+def _stored_in(db: Database, options: dict[str, Any]) -> ModelLocation:
+    return ModelLocation(default_database() if db is None else db, **options)

@@ -16,11 +16,11 @@ try:
 except ImportError as error:
     raise ImportError("sqlenc.sklearn needs scikit-learn 1.6 or later. Install sqlenc[sklearn].") from error
 
-from sqlenc.backends.frames import Frame, Pandas, as_frame
+from sqlenc.compiler.facts import Source, Task
+from sqlenc.compiler.names import Namer, crossed
 from sqlenc.encoder import Encoder
 from sqlenc.errors import DataError, SpecError
-from sqlenc.facts import Source, Task
-from sqlenc.names import Namer, crossed
+from sqlenc.io.frames import Frame, Pandas, as_frame
 from sqlenc.spec import Spec
 
 

@@ -10,6 +10,7 @@ import contextlib
 import os
 
 import pytest
+
 from engines import DEFAULT, ENGINES
 
 NAMED = os.environ.get("SQLENC_TEST_ENGINES", "").replace(",", " ").split()

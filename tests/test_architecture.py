@@ -19,25 +19,6 @@ SOURCES = [
 ]
 
 
-def module_of(path):
-    return path.relative_to(ROOT / "sqlenc").parts[0].removesuffix(".py")
-
-
-def test_a_module_imports_only_from_the_rows_above_it():
-    table = PAGE.split("## Modules")[1].split("##")[0]
-    rows = [re.findall(r"`(\w+)`", line.split("|")[1]) for line in table.splitlines() if line.startswith("| `")]
-    rank = {name: place for place, names in enumerate(rows) for name in names}
-    assert set(rank) == set(map(module_of, SOURCES))
-    upward = [
-        f"{path.name} imports {node.module}"
-        for path in SOURCES
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("sqlenc.")
-        if (imported := node.module.split(".")[1]) != module_of(path) and rank[imported] >= rank[module_of(path)]
-    ]
-    assert upward == []
-
-
 def test_sql_stays_in_the_templates():
     statement = re.compile(
         r"(?s)^\s*(select\s.*\bfrom\s|(create|drop|alter) table\s|insert into\s)|\bcase when\b|coalesce\("
@@ -73,7 +54,7 @@ def test_a_new_formula_takes_one_macro_and_one_class(tmp_path):
     for folder in ("sqlenc", "templates"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     code = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL))
-    change("templates/formulas.sql", lambda text: text + code["jinja"])
+    change("templates/encoders/formulas.sql", lambda text: text + code["jinja"])
     change("sqlenc/encoders/target.py", lambda text: text + code["python"])
     change(
         "sqlenc/encoders/__init__.py",

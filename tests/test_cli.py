@@ -11,8 +11,8 @@ import duckdb
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from engines import free_port
 
+from engines import free_port
 from sqlenc.cli import commands
 
 SPEC = "id: id\ntarget: y\ntraining: {fold_column: f}\nencoders: [{type: target, columns: [c], smoothing: 0}]\n"

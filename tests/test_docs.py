@@ -18,8 +18,8 @@ from ruamel.yaml import YAML
 
 import sqlenc
 from sqlenc.cli import commands
+from sqlenc.compiler.options import Target, Training
 from sqlenc.encoders import TYPES
-from sqlenc.options import Target, Training
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

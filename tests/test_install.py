@@ -20,7 +20,7 @@ def test_the_wheel_fits_and_transforms(tmp_path):
 
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", ROOT)
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", *tmp_path.glob("dist/*"))
-    templates = run(sys.executable, "-c", "from sqlenc.dialects import TEMPLATES; print(TEMPLATES)")
+    templates = run(sys.executable, "-c", "from sqlenc.compiler.dialects import TEMPLATES; print(TEMPLATES)")
     assert Path(templates.strip()) == tmp_path / "site" / "sqlenc" / "templates"
 
     sqlenc = tmp_path / "site" / "bin" / "sqlenc"

@@ -8,11 +8,11 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import pytest
+
 import samples
+import sqlenc
 from engines import PostgreSQL
 from harness import Fitted, assert_same
-
-import sqlenc
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights"
 TYPED = {

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from sqlenc.backends import Database
 from sqlenc.check.capabilities import CAPABILITIES
 from sqlenc.check.trial import Trial
-from sqlenc.place import Place
+from sqlenc.engines import Database
+from sqlenc.model.location import ModelLocation
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ def check(
 
     The arguments are those of Encoder. A database that cannot be reached is an error, and not a finding.
     """
-    place, findings = Place(db, schema, dialect, memory_limit), []
+    place, findings = ModelLocation(db, schema, dialect, memory_limit), []
     with place.workspace(write=True):
         pass
     for name, (claim, prove) in CAPABILITIES.items():

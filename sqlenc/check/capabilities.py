@@ -218,12 +218,12 @@ def _estimates(trial: Trial) -> None:
 @_capability("storing", "a model is loaded by name, and copied to DuckDB and back")
 def _storing(trial: Trial) -> None:
     name = trial.encoder(_COUNT).fit(_rows(c=["a", "a", "b", None])).spec.name
-    loaded = load(name, trial.place.backend, schema=trial.schema)
+    loaded = load(name, trial.location.backend, schema=trial.schema)
     local = loaded.save(":memory:")
     rows = _rows(c=["a", "b", None, "z"])
     for encoder in (loaded, local):
         expect_columns(encoder.transform(rows), c_count=[2, 1, 1, 0])
-    returned = local.save(trial.place.backend, schema=trial.schema, overwrite=True)
+    returned = local.save(trial.location.backend, schema=trial.schema, overwrite=True)
     expect_columns(returned.transform(rows), c_count=[2, 1, 1, 0])
 
 

@@ -7,23 +7,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlenc.backends.base import Table
 from sqlenc.encoder import Encoder
-from sqlenc.place import Place
+from sqlenc.engines.base import Table
+from sqlenc.model.location import ModelLocation
 
 
 class Trial:
     """The models and tables of one capability. All their names carry one random mark."""
 
-    def __init__(self, place: Place, schema: str | None) -> None:
-        self.place, self.schema, self._mark = place, schema, f"check_{secrets.token_hex(6)}"
+    def __init__(self, place: ModelLocation, schema: str | None) -> None:
+        self.location, self.schema, self._mark = place, schema, f"check_{secrets.token_hex(6)}"
 
     def encoder(self, *encoders: dict[str, Any], training: dict[str, Any] | None = None, **spec: Any) -> Encoder:
         """Its encoders read the column c unless they say otherwise. With `training`, the target is y."""
         spec |= {"name": f"{self._mark}_{secrets.token_hex(2)}"}
         spec |= {"encoders": [{"columns": ["c"]} | each for each in encoders]}
         spec |= {"target": "y", "training": training} if training else {}
-        return Encoder(spec, self.place.backend, schema=self.schema)
+        return Encoder(spec, self.location.backend, schema=self.schema)
 
     @property
     def table(self) -> str:
@@ -36,7 +36,7 @@ class Trial:
         return [column.to_pylist() for column in rows.sort_by(rows.column_names[0]).columns[:-1]]
 
     def clean(self) -> None:
-        with self.place.workspace(write=True) as work:
+        with self.location.workspace(write=True) as work:
             for name in work.session.tables(work.schema):
                 if self._mark in name.lower():
                     work.drop(Table(work.schema, name))

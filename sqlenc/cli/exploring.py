@@ -7,7 +7,7 @@ import click
 
 import sqlenc
 from sqlenc.cli import options
-from sqlenc.reading import Reading
+from sqlenc.io.reading import Reading
 
 
 @click.command()
@@ -26,7 +26,7 @@ def init(source: str, **given: Any) -> None:
     Example:
       sqlenc init clicks.csv --target click > clicks.yml
     """
-    from sqlenc.starter import starter_spec
+    from sqlenc.analysis.starter import starter_spec
 
     click.echo(starter_spec(source, **given), nl=False)
 

@@ -7,7 +7,7 @@ import click
 import sqlenc
 from sqlenc.cli import options
 from sqlenc.cli.options import command_line, counted, say
-from sqlenc.reading import Reading
+from sqlenc.io.reading import Reading
 
 _DEST = "A file, a table, or - for CSV on standard output."
 
@@ -35,7 +35,7 @@ def fit(spec: str, source: str, out: str | None, overwrite: bool, reading: Readi
         encoder.fit(source, overwrite=overwrite, reading=reading)
     else:
         rows = encoder.fit_transform(source, out, overwrite=overwrite, reading=reading)
-    say(f"Fitted {name!r} on {counted(encoder.model.rows, 'row')}, and stored it in {encoder.place.backend.label}.")
+    say(f"Fitted {name!r} on {counted(encoder.model.rows, 'row')}, and stored it in {encoder.location.backend.label}.")
     if out is not None:
         _wrote(rows, "training row", encoder.columns, out)
     say(f"Encode new rows with: {command_line('transform', name, 'SOURCE', '--out', 'DEST', **place)}")

@@ -55,7 +55,7 @@ def copy(name: str, to: str, to_schema: str | None, to_dialect: str | None, over
       sqlenc copy clicks --to postgresql://me@host/shop --to-schema features
     """
     copied = sqlenc.load(name, **place).save(to, schema=to_schema, dialect=to_dialect, overwrite=overwrite)
-    say(f"Copied {name!r} to {copied.place.backend.label}.")
+    say(f"Copied {name!r} to {copied.location.backend.label}.")
 
 
 @click.command()

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from sqlenc.reading import Reading
+from sqlenc.io.reading import Reading
 
 Command = Callable[..., None]
 

@@ -4,17 +4,17 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlenc.backends import Database
-from sqlenc.backends.sources import Rows
+from sqlenc.compiler.dialects import get_dialect
 from sqlenc.dbt import folder, jobs
 from sqlenc.dbt.nodes import OUTPUT
 from sqlenc.dbt.project import Relation, find_root, model_paths, scaffold, sources_file
 from sqlenc.dbt.writer import Writer, model_stem
-from sqlenc.dialects import get_dialect
 from sqlenc.encoder import SpecLike
+from sqlenc.engines import Database
 from sqlenc.errors import DataError, SpecError
+from sqlenc.io.reading import Reading
+from sqlenc.io.sources import Rows
 from sqlenc.printing.sample import compiler_for, frozen, scoring_compiler
-from sqlenc.reading import Reading
 from sqlenc.spec import Spec
 
 __all__ = ["Export", "export"]

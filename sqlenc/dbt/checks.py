@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sqlenc.categories import path_of
-from sqlenc.compiler import Compiler
+from sqlenc.analysis.survey import training_rules
+from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import Namer, identifier
+from sqlenc.compiler.options import Training
+from sqlenc.compiler.plan import SOURCE, Check, Plan, Select, ref
+from sqlenc.compiler.row import Row
 from sqlenc.dbt.nodes import AUDIT, CHECKS, OUTPUT, SPLIT_CHECKS, Field, Node, Role, Test
 from sqlenc.dbt.text import template
 from sqlenc.encoders.codes import Digits
 from sqlenc.encoders.vocabulary import Coded
-from sqlenc.names import Namer, identifier
-from sqlenc.options import Training
-from sqlenc.plan import SOURCE, Check, Plan, Select, ref
-from sqlenc.query.inputs import Inputs
-from sqlenc.query.row import Row
+from sqlenc.model.categories import path_of
 from sqlenc.spec import Spec
-from sqlenc.survey import training_rules
 
 ERROR, WARNING = Test("zero"), Test("zero", "warn")
 _EXPECTED = "rows_to_encode"

@@ -1,12 +1,12 @@
 """What schema.yml says of the columns of fitted tables and outputs."""
 
-from sqlenc.compiler import Compiler
+from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.plan import Plan, Step
+from sqlenc.compiler.row import Row
 from sqlenc.dbt.nodes import Field, Test
 from sqlenc.encoders.base import Encoding
 from sqlenc.encoders.counts import Count
 from sqlenc.encoders.hashing import Hash
-from sqlenc.plan import Plan, Step
-from sqlenc.query.row import Row
 
 _KEYS = {"bucket": "The bucket of the sketch.", "moment": "The time; dates are microseconds since 1970."}
 _STATS = {

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sqlenc.compiler import Compiler
+from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.names import Namer
+from sqlenc.compiler.plan import Plan, Select, ref
 from sqlenc.dbt import checks
 from sqlenc.dbt.fields import fitted_fields, output_fields
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node
 from sqlenc.dbt.text import template
-from sqlenc.names import Namer
-from sqlenc.plan import Plan, Select, ref
 from sqlenc.printing import training_description
 
 

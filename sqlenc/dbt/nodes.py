@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlenc.plan import Select
+from sqlenc.compiler.plan import Select
 
 Role = Literal["output", "fitted", "scratch", "view", "checks", "audit"]
 

@@ -11,11 +11,12 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sqlenc.backends import Database, files
+from sqlenc.compiler.dialects import Dialect
 from sqlenc.dbt import folder
 from sqlenc.dbt.text import inert, yaml
-from sqlenc.dialects import Dialect
+from sqlenc.engines import Database
 from sqlenc.errors import DataError, SpecError
+from sqlenc.io import files
 
 _PROJECT = "sqlenc_models"
 _ONCE = f"# {folder.WRITTEN}, once. It is yours to edit.\n"

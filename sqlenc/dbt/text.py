@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from sqlenc.dialects import TEMPLATES, Dialect, Macros
+from sqlenc.compiler.dialects import TEMPLATES, Dialect, Macros
 
 _WIDTH = 120
 _RESERVED = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}  # dbt reads YAML 1.1

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.names import MAX_BYTES, Namer, identifier, shorten
+from sqlenc.compiler.plan import SOURCE, Select, ref
 from sqlenc.dbt.jobs import Job
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node, Test
 from sqlenc.dbt.text import inert, template, yaml
-from sqlenc.dialects import Dialect
-from sqlenc.names import MAX_BYTES, Namer, identifier, shorten
-from sqlenc.plan import SOURCE, Select, ref
 from sqlenc.printing import comment
 
 _LONGEST = MAX_BYTES - len("__dbt_backup")  # dbt adds that to a table's name while it replaces the table

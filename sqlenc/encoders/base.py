@@ -6,12 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sqlenc.compiler.facts import Kind, Task, Vocabulary
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import crossed
+from sqlenc.compiler.options import Name, Options, Training
+from sqlenc.compiler.row import Row
 from sqlenc.errors import SpecError
-from sqlenc.facts import Kind, Task, Vocabulary
-from sqlenc.names import crossed
-from sqlenc.options import Name, Options, Training
-from sqlenc.query.inputs import Inputs
-from sqlenc.query.row import Row
 
 MAX_COLUMNS = 10_000  # of output; a dialect may allow fewer
 MAX_CROSS = 10

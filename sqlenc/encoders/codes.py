@@ -5,14 +5,14 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from sqlenc.compiler.facts import Kind, Vocabulary
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.plan import ref
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.tables import ROWS
 from sqlenc.encoders.base import Feature, Output, Probe
 from sqlenc.encoders.vocabulary import Coded, Given, levels
 from sqlenc.errors import SpecError, suggest
-from sqlenc.facts import Kind, Vocabulary
-from sqlenc.plan import ref
-from sqlenc.query.inputs import Inputs
-from sqlenc.query.row import Row
-from sqlenc.query.tables import ROWS
 
 MAX_POLYNOMIAL = 64
 

@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sqlenc.compiler.facts import Task
+from sqlenc.compiler.names import output_name
+from sqlenc.compiler.options import Options
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.tables import Outcome
 from sqlenc.encoders.base import Encoding, Feature, Output, listify
 from sqlenc.encoders.supervised import Amount, Evidence, Supervised, of_class
-from sqlenc.facts import Task
-from sqlenc.names import output_name
-from sqlenc.options import Options
-from sqlenc.query.row import Row
-from sqlenc.query.tables import Outcome
 
 Scale = Literal["raw", "frequency", "log"]
 _SCALED = {"raw": "", "frequency": ", as a share of all", "log": ", as ln(1 + count)"}

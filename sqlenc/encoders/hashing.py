@@ -7,12 +7,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from sqlenc.compiler.options import Name
+from sqlenc.compiler.plan import ref
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.scope import Key, Lookup
+from sqlenc.compiler.tables import ROWS, Grouping
 from sqlenc.encoders.base import MAX_COLUMNS, Encoding, Feature, Output, check_width
-from sqlenc.options import Name
-from sqlenc.plan import ref
-from sqlenc.query.row import Row
-from sqlenc.query.scope import Key, Lookup
-from sqlenc.query.tables import ROWS, Grouping
 
 _NARROWER = "Use fewer `buckets`, or `layout: index` or `layout: sparse`."
 

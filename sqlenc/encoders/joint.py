@@ -7,16 +7,16 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from sqlenc.compiler.facts import Value, Vocabulary
+from sqlenc.compiler.names import output_name
+from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.schemes import OtherFolds
+from sqlenc.compiler.scope import Lookup
+from sqlenc.compiler.tables import ROWS, Grouping, Outcome, Stat
 from sqlenc.encoders.base import Columns, Encoding, Feature, Output, Probe
 from sqlenc.encoders.supervised import Evidence, Noise, of_class
 from sqlenc.errors import SpecError
-from sqlenc.facts import Value, Vocabulary
-from sqlenc.names import output_name
-from sqlenc.plan import SOURCE, ref
-from sqlenc.query.row import Row
-from sqlenc.query.schemes import OtherFolds
-from sqlenc.query.scope import Lookup
-from sqlenc.query.tables import ROWS, Grouping, Outcome, Stat
 
 MAX_FOLDS = 20  # each is a further set of columns in every step
 

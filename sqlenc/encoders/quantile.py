@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from sqlenc.compiler.facts import Task
+from sqlenc.compiler.names import slug
+from sqlenc.compiler.plan import ref
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.schemes import OtherFolds
+from sqlenc.compiler.scope import Lookup
+from sqlenc.compiler.tables import ROWS, Grouping
 from sqlenc.encoders.base import Output, listify
 from sqlenc.encoders.supervised import Evidence, Smoothed
-from sqlenc.facts import Task
-from sqlenc.names import slug
-from sqlenc.plan import ref
-from sqlenc.query.row import Row
-from sqlenc.query.schemes import OtherFolds
-from sqlenc.query.scope import Lookup
-from sqlenc.query.tables import ROWS, Grouping
 
 
 class Quantile(Smoothed):

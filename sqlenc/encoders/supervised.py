@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from sqlenc.compiler.names import output_name
+from sqlenc.compiler.options import Options, Training
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.tables import Grouping, Outcome
 from sqlenc.encoders.base import Encoding, Feature, Output
-from sqlenc.names import output_name
-from sqlenc.options import Options, Training
-from sqlenc.query.row import Row
-from sqlenc.query.tables import Grouping, Outcome
 
 Amount = Annotated[float, Field(ge=0, le=1e15)]
 Positive = Annotated[float, Field(ge=1e-15, le=1e15)]

@@ -6,11 +6,11 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from sqlenc.compiler.facts import Task, spell
+from sqlenc.compiler.tables import Outcome
 from sqlenc.encoders.base import Cross, Output
 from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing, Supervised, of_class
 from sqlenc.errors import SpecError
-from sqlenc.facts import Task, spell
-from sqlenc.query.tables import Outcome
 
 
 class TargetMean(Smoothed):

@@ -5,15 +5,15 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from sqlenc.compiler.facts import Category, Facts, Vocabulary, as_value, spell
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import crossed
+from sqlenc.compiler.options import Scalar
+from sqlenc.compiler.plan import PREVIOUS, SOURCE, ref
+from sqlenc.compiler.row import Row
 from sqlenc.encoders.base import MAX_COLUMNS, Encoding, Feature, Output, Probe, check_width
 from sqlenc.encoders.supervised import Positive
 from sqlenc.errors import SpecError, suggest
-from sqlenc.facts import Category, Facts, Vocabulary, as_value, spell
-from sqlenc.names import crossed
-from sqlenc.options import Scalar
-from sqlenc.plan import PREVIOUS, SOURCE, ref
-from sqlenc.query.inputs import Inputs
-from sqlenc.query.row import Row
 
 Given = Annotated[  # a value, or for a cross one for each of its columns
     Annotated[Scalar | None, Tag("value")] | Annotated[tuple[Scalar | None, ...], Tag("cross")],

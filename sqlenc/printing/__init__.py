@@ -4,15 +4,16 @@ import os
 import textwrap
 from pathlib import Path
 
-from sqlenc.backends import Database, files
-from sqlenc.backends.base import Table
-from sqlenc.backends.sources import Rows
-from sqlenc.dialects import Dialect, get_dialect
+from sqlenc.compiler.dialects import Dialect, get_dialect
+from sqlenc.compiler.names import MAX_BYTES, identifier, shorten
+from sqlenc.compiler.plan import SOURCE, Plan
 from sqlenc.encoder import SpecLike
-from sqlenc.names import MAX_BYTES, identifier, shorten
-from sqlenc.plan import SOURCE, Plan
+from sqlenc.engines import Database
+from sqlenc.engines.base import Table
+from sqlenc.io import files
+from sqlenc.io.reading import Reading
+from sqlenc.io.sources import Rows
 from sqlenc.printing.sample import compiler_for, frozen
-from sqlenc.reading import Reading
 from sqlenc.spec import Spec
 
 

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from sqlenc.backends import Database, files
-from sqlenc.backends.sources import Rows, column_uses, open_source
-from sqlenc.backends.workspace import Workspace
-from sqlenc.compiler import Compiler
-from sqlenc.dialects import Dialect
+from sqlenc.analysis.survey import survey
+from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.facts import Source
+from sqlenc.engines import Database
+from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import SpecError, listed
-from sqlenc.facts import Source
-from sqlenc.place import Place
-from sqlenc.reading import Reading
+from sqlenc.io import files
+from sqlenc.io.reading import Reading
+from sqlenc.io.sources import Rows, column_uses, open_source
+from sqlenc.model.location import ModelLocation
 from sqlenc.spec import Spec
-from sqlenc.survey import survey
 
 
 def compiler_for(spec: Spec, dialect: Dialect, sample: Rows, db: Database, reading: Reading | None) -> Compiler:
@@ -47,7 +48,7 @@ def _sampled(
     sample: Rows, uses: Mapping[str, files.Use], db: Database, reading: Reading | None
 ) -> Iterator[tuple[Workspace, Source]]:
     is_table = isinstance(sample, str) and not files.is_file(sample)
-    with Place(db if is_table else None).workspace(write=False) as work:
+    with ModelLocation(db if is_table else None).workspace(write=False) as work:
         yield work, open_source(work, sample, uses, reading).source
 
 

@@ -35,6 +35,11 @@
 {% set fence = '' %}
 {# What to tell the user when an error matches a regular expression. #}
 {% set advice = {} %}
+{# A regular expression for the error that says there is no such table. #}
+{% set no_table = "(?i)(relation|table) \\S+ does(n't| not) exist|unknown table|table_or_view_not_found" %}
+{# The most rows that one FETCH may ask for, and the most bytes in one statement; 0 where there is no limit. #}
+{% set max_fetch = 0 %}
+{% set max_statement = 0 %}
 
 {% set double_type = 'double precision' %}
 {% set integer_type = 'bigint' %}
@@ -278,6 +283,15 @@ limit {{ rows }}
 {% macro create_table(table, select) %}
 create table {{ table }}{{ ' ' ~ d.table_options if d.table_options }} as
 {{ select }}
+{% endmacro %}
+
+{# An output under its scratch name. It is then renamed to the destination. #}
+{% macro create_staged(table, select) %}
+{{ d.create_table(table, select) }}
+{% endmacro %}
+
+{# What a staged output needs, if anything, in order to last. #}
+{% macro keep_staged(table) %}
 {% endmacro %}
 
 {# An empty table for an upload. `types` has the SQL type of each column. #}

@@ -1,0 +1,1 @@
+"""Measures data: the checks before a fit, `init` and the report."""

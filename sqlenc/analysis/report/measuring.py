@@ -1,0 +1,226 @@
+"""Works out a report's figures in the engine. Only a few rows for each column ever leave it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlenc.analysis.report.figures import Category, Drift, Figures, Profile, Section, Signal, Target
+from sqlenc.analysis.survey import check_new_rows
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import output_name
+from sqlenc.compiler.plan import SOURCE, Column, Plan, Select, Step, ref
+from sqlenc.compiler.scope import Lookup
+from sqlenc.compiler.tables import Outcome
+from sqlenc.encoders.base import Encoding, Feature
+from sqlenc.encoders.supervised import Sigmoid, Smoothed
+from sqlenc.encoders.target import Histogram, TargetMean, WeightOfEvidence
+from sqlenc.engines.workspace import Workspace
+from sqlenc.errors import DataError
+from sqlenc.io.sources import Opened
+from sqlenc.model.categories import Categories, Path, path_of
+from sqlenc.model.manifest import Model
+
+TOP = 8  # categories in a column's table
+RARE_BELOW = 10  # rows, where no encoder sets `min_count`
+OWN_BIN = 0.005  # the share of training rows that gives a category its own bin, for drift
+MAX_CLASSES = 20  # the commonest of them are tested for signal
+TRIED_M = (0.1, 0.5, 2, 8, 32, 128, 512, 4096)
+_SPREAD = 70  # further categories in a chart, at even ranks and again at geometric ones
+_SHOWN_OUTPUTS = 2
+_NARROW = 3  # outputs, beyond which none of an encoder's is shown
+
+Features = list[tuple[Encoding, Feature]]
+
+
+@dataclass(frozen=True)
+class _Variance:
+    """A sum of squares, and the part of it that a column explains."""
+
+    total: float
+    explained: float
+
+    @property
+    def share(self) -> float:
+        return self.explained / self.total
+
+
+class Measurer:
+    def __init__(self, model: Model, work: Workspace, opened: Opened | None) -> None:
+        self.spec, self.facts, self.work, self.sql = model.spec, model.contents.facts, work, work.d.sql
+        self.categories = Categories(model, work)
+        self.row, tables = self.categories.row, self.categories.row.tables
+        self.size = tables.guard("row_count") or "row_count"
+        self.labels = tables.guard("label_count") or "label_count"
+        self.overall = tables.totals(tables.overall).table
+        sums = [outcome.total for outcome in tables.outcomes]
+        names = list(dict.fromkeys([self.size, *([self.labels, "label_count", *sums] if sums else [])]))
+        self.totals = dict(zip(names, self._numbers(self.sql.report.read(self.overall, names)), strict=True))
+        self.rows = max(self.totals[self.size], 1)
+        # Means are shown for the first of these: the target, or its commonest class.
+        self.outcomes = sorted(tables.outcomes, key=lambda outcome: -self.totals[outcome.total])[:MAX_CLASSES]
+        self.fresh, self.fresh_rows = None, 0
+        if opened:
+            self.fresh = Inputs(self.spec.roles, self.facts, opened.source, work.d)
+            check_new_rows(self.spec, self.fresh, work.ask)
+            self.fresh_rows = work.count(work.refs[SOURCE])
+            if not self.fresh_rows:
+                raise DataError(f"{opened.source.label} has no rows to compare. Check it, or report without it.")
+
+    def figures(self) -> Figures:
+        by_path: dict[Path, Features] = {}
+        for each in self.spec.features:
+            by_path.setdefault(path_of(*each), []).append(each)
+        sections = tuple(self._section(path, features) for path, features in by_path.items())
+        label = self.fresh.source.label if self.fresh else None
+        return Figures(int(self.totals[self.size]), self._target(), label, self.fresh_rows, sections)
+
+    def _numbers(self, sql: str) -> list[float]:
+        """The one row of a query, with 0 for NULL."""
+        (row,) = self.work.session.query(self.work.resolve(Select.parse(sql)), "working out the report")
+        return [float(value or 0) for value in row]
+
+    def _build(self, name: str, sql: str, like: Lookup) -> Lookup:
+        step = Step(name, Select.parse(sql), "Part of a report.", unique=tuple(key.column for key in like.keys))
+        self.work.run(Plan((step,), (), (), (), (), None))
+        return Lookup(name, like.keys)
+
+    def _target(self) -> Target | None:
+        label = self.facts.label
+        if not (label and self.spec.target):
+            return None
+        outcome = self.outcomes[0]
+        shown = next(iter(label.positives), None) if outcome.place is None else label.classes[outcome.place]
+        labelled, mean = int(self.totals[self.labels]), self._mean(self.totals)
+        return Target(self.spec.target.column, label.task, labelled, mean, None if shown is None else str(shown))
+
+    def _mean(self, stats: dict[str, Any]) -> float | None:
+        return stats[self.outcomes[0].total] / stats["label_count"] if stats.get("label_count") else None
+
+    def _section(self, path: Path, features: Features) -> Section:
+        encoding, feature = features[0]
+        name = " \N{MULTIPLICATION SIGN} ".join(feature.columns)
+        name += f" within {', '.join(encoding.other_columns)}" if encoding.other_columns else ""
+        stats = self.categories.stats(path)
+        return Section(
+            name,
+            output_name([feature.stem]),
+            tuple(dict.fromkeys(encoding.type for encoding, _ in features)),
+            tuple(column.name for each in features for column in self.categories.columns(*each)),
+            any(encoding.splits for encoding, _ in features),
+            self._profile(stats, path, features) if stats else None,
+        )
+
+    def _profile(self, stats: Lookup, path: Path, features: Features) -> Profile:
+        report = self.sql.report
+        limits = (getattr(encoding, "min_count", None) for encoding, _ in features)
+        rare_below = next(filter(None, limits), RARE_BELOW)
+        count, *shape = self._numbers(report.shape(stats.table, stats.keys, self.size, rare_below))
+        missing, rare, lone = (rows / self.rows for rows in shape)
+        fresh = drift = None
+        if self.fresh:
+            fresh = self._build("fresh", report.fresh_counts(ref(SOURCE), self.fresh.source_keys(path)), stats)
+            drift = self._drift(stats, fresh)
+        places, fresh_table = _places(int(count)), fresh.table if fresh else None
+        select = report.picked(stats.table, stats.keys, list(self.totals), self.size, places, fresh_table)
+        picked = self._build("picked", select, stats)
+        sample = self._sample(picked, path, features)
+        for step in [fresh, picked] if fresh else [picked]:
+            self.work.drop(self.work.refs[step.name])
+        smoothing, signal = self._smoothing(path, features), self._signal(stats, features)
+        return Profile(int(count), missing, rare, rare_below, lone, sample, smoothing, signal, drift)
+
+    def _drift(self, stats: Lookup, fresh: Lookup) -> Drift:
+        report, tables = self.sql.report, (stats.table, fresh.table, stats.keys)
+        (seen,) = self._numbers(report.seen(*tables))
+        least = max(OWN_BIN * self.rows, RARE_BELOW)
+        bins, stability = self._numbers(report.drift(*tables, self.size, least, self.rows, self.fresh_rows))
+        return Drift(1 - seen / self.fresh_rows, stability if bins > 1 else None, int(bins))
+
+    def _sample(self, picked: Lookup, path: Path, features: Features) -> tuple[Category, ...]:
+        means, offset = self._smoothed_column(features)
+        outputs = (self.categories.columns(*each) for each in features)
+        narrow = [column for columns in outputs if len(columns) <= _NARROW for column in columns]
+        shown = list(dict.fromkeys([*means, *narrow]))[:_SHOWN_OUTPUTS]
+        scored = self.categories.counted(picked, path, [*self.totals, "place", "fresh_rows"], shown)
+        values, sample = scored.categories.to_pylist(), []
+        for index, stats in enumerate(scored.carried.to_pylist()):
+            encoded = {column.name: scored.encoded[column.name][index].as_py() for column in shown}
+            smoothed = encoded[means[0].name] if means else None
+            category = Category(
+                values=tuple(values[index].values()),
+                place=int(stats["place"]),
+                rows=int(stats[self.size]),
+                share=stats[self.size] / self.rows,
+                fresh_share=stats["fresh_rows"] / self.fresh_rows if self.fresh else None,
+                labelled=int(stats.get(self.labels, 0)),
+                mean=self._mean(stats),
+                smoothed=None if smoothed is None else smoothed + offset,
+                encoded=encoded,
+            )
+            sample.append(category)
+        return tuple(sorted(sample, key=lambda category: category.place))
+
+    def _smoothed_column(self, features: Features) -> tuple[Sequence[Column], float]:
+        """The output that is the shown mean after shrinking, if there is one, and what `center` took from it."""
+        for encoding, feature in features:
+            if isinstance(encoding, TargetMean | Histogram):
+                columns, place = self.categories.columns(encoding, feature), self.outcomes[0].place
+                binary_place = int(isinstance(encoding, Histogram))  # a histogram has the negatives first
+                column, offset = columns[binary_place if place is None else place], 0.0
+                if isinstance(encoding, TargetMean) and encoding.center:
+                    offset = (self._mean(self.totals) or 0) if encoding.prior is None else encoding.prior
+                return [column], offset
+        return [], 0
+
+    def _smoothing(self, path: Path, features: Features) -> str | None:
+        encoding = next((encoding for encoding, _ in features if isinstance(encoding, Smoothed)), None)
+        if encoding is None:
+            return None
+        smoothing = encoding.smoothing_for(self.row)
+        if isinstance(smoothing, Sigmoid):
+            return f"k {smoothing.k:g}, f {smoothing.f:g}"
+        if smoothing != "auto":
+            return f"{smoothing:g} (fixed)"
+        scope, m = self.row.scope, self.row.m(self.row.tables.grouping(path), self.outcomes[0])
+        (found,) = self._numbers(scope.select(self.overall, [("m", m)], carried=[self.size]))
+        if not found:
+            return "\N{INFINITY}"
+        return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
+
+    def _signal(self, stats: Lookup, features: Features) -> Signal | None:
+        label = self.facts.label
+        if label is None or not (even := self._variances(stats, cautious=False)):
+            return None
+        found = self._variances(stats, cautious=True) if self.spec.weight else even
+        best = max(found, key=lambda outcome: found[outcome].share)
+        return Signal(
+            explained=sum(each.explained for each in found.values()) / sum(each.total for each in found.values()),
+            best=found[best].share,
+            best_class=None if best.place is None else str(label.classes[best.place]),
+            at_most=max(each.share for each in even.values()),
+            information=None if label.task == "regression" else self._information(stats, features),
+        )
+
+    def _variances(self, stats: Lookup, *, cautious: bool) -> dict[Outcome, _Variance]:
+        """Of each outcome that varies. If `cautious`, it allows for a few rows holding most of a category's weight."""
+        label, found = self.facts.label, {}
+        shifted = label is not None and label.task == "regression"
+        for outcome in self.outcomes:
+            # A 0 or a 1 is its own square.
+            sums = ("shifted_sum", "shifted_squares") if shifted else (outcome.total, outcome.total)
+            select = self.sql.report.left_out(stats.table, self.overall, self.labels, *sums, TRIED_M, cautious)
+            total, *errors = self._numbers(select)
+            if total > 0:
+                found[outcome] = _Variance(total, max(total - min(errors), 0))
+        return found
+
+    def _information(self, stats: Lookup, features: Features) -> float:
+        a = next((each.regularization for each, _ in features if isinstance(each, WeightOfEvidence)), 1.0)
+        return self._numbers(self.sql.formulas.information(stats.table, self.overall, self.outcomes[:1], a))[0]
+
+
+def _places(count: int) -> list[int]:
+    """The ranks of the categories to show: the commonest, and a spread down to the rarest."""
+    steps = [step / _SPREAD for step in range(_SPREAD + 1)]
+    spread = [round(place) for step in steps for place in (count**step, 1 + (count - 1) * step)]
+    return sorted({*range(1, TOP + 1), *spread})

@@ -1,0 +1,201 @@
+"""Looks at a source before anything is written: refuses bad rows, and learns the facts that the compiler needs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlenc.analysis.labels import declared_label, find_label
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
+from sqlenc.compiler.inputs import NUMERIC, Inputs
+from sqlenc.compiler.options import MAX_FOLDS
+from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.encoders.base import Probe
+from sqlenc.errors import DataError, SpecError, listed
+from sqlenc.spec import Spec
+
+Ask = Callable[[str], Sequence[Sequence[Any]]]  # runs SQL whose only ref is the source
+
+
+@dataclass(frozen=True)
+class Rule:
+    """No row may meet `condition`."""
+
+    column: str
+    condition: str
+    problem: str
+    fix: str
+
+
+def fitted_kinds(spec: Spec, source: Source, columns: Sequence[str]) -> Facts:
+    """The facts that need no look at the rows."""
+    declared = Source("`types`", spec.types)
+    split = {name for encoding, feature in spec.features if encoding.splits for name in feature.columns}
+    kinds: dict[str, Kind] = {}
+    for name in columns:
+        arrives = source.kind(name)
+        kinds[name] = "text" if name in split else declared.kind(name) if declared.find(name) else arrives
+    return Facts(kinds, tuple(source.columns))
+
+
+def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tuple[Facts, Batch]:
+    """Check training rows and learn from them. Without `ask`, the spec must give all that is needed."""
+    facts = fitted_kinds(spec, source, spec.training_columns)
+    for name in [*spec.types, *(spec.keep if isinstance(spec.keep, tuple) else ())]:
+        source.require(name)
+    inputs = Inputs(spec.roles, facts, source, dialect)
+    batch = check_training_rows(spec, inputs, ask) if ask else Batch(0)
+    if spec.supervised and spec.target:
+        label = find_label(spec.target, inputs, ask) if ask else declared_label(spec.target, inputs)
+        facts = replace(facts, label=label)
+        for encoding in spec.encoders:
+            if label.task not in encoding.tasks:
+                raise SpecError(
+                    f"{encoding.type} needs a {' or '.join(encoding.tasks)} target, but the task for "
+                    f"{spec.target.column!r} is {label.task}. Use target, or set the target's `task`."
+                )
+    probe = Probe(inputs, ask)
+    found = {feature.id: encoding.survey(probe, feature) for encoding, feature in spec.features}
+    facts = replace(facts, vocabularies={name: each for name, each in found.items() if each})
+    if spec.training.fold_column and not all(encoding.additive for encoding in spec.encoders):
+        facts = replace(facts, folds=_folds(spec.training.fold_column, inputs, ask))
+    return facts, batch
+
+
+def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
+    if ask is None:
+        raise SpecError(f"joint and quantile depend on the values of {column!r}. Give a SOURCE, or use `folds`.")
+    kind = inputs.facts.kinds[column]
+    found = ask(inputs.sql.survey.tally(ref(SOURCE), inputs.key_sql(column), kind, MAX_FOLDS + 1))
+    if len(found) > MAX_FOLDS:
+        raise DataError(f"{column!r} has over {MAX_FOLDS:,} values, too many folds. Name it as `group` instead.")
+    return tuple(sorted(as_value(value, kind, column) for value, _ in found))
+
+
+def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
+    """Refuse rows that cannot be fitted, or added to a fitted model."""
+    survey = inputs.sql.survey
+    numbered = spec.id and inputs.source.kind(spec.id) == inputs.facts.kinds[spec.id] == "integer"
+    extremes = [measure(inputs.key_sql(str(spec.id))) for measure in (survey.lowest, survey.highest) if numbered]
+    rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), extremes)
+    if rows == 0:
+        raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. Check the source.")
+    if not spec.id:
+        return Batch(rows)
+    key, hashed = inputs.key(spec.id).value, inputs.hashed("row", "fingerprint", inputs.identity, "batch")
+    dense = bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
+    distinct = inputs.d.count_distinct_between(key, *bounds) if dense else survey.distinct_count(key)
+    measures = [("ids", distinct), ("fingerprint", survey.total(hashed))]
+    ids, fingerprint = ask(inputs.scope.select(ref(SOURCE), measures))[0]
+    if ids < rows:
+        found = listed(repr(value) for (value,) in ask(survey.repeated(ref(SOURCE), inputs.key_sql(spec.id))))
+        raise DataError(
+            f"{inputs.source.label}: the id column {spec.id!r} has duplicates, such as {found}. "
+            "Remove the repeated rows, or name a unique column as `id`."
+        )
+    return Batch(rows, int(fingerprint))
+
+
+def check_new_rows(spec: Spec, inputs: Inputs, ask: Ask) -> None:
+    """Refuse rows that cannot be scored."""
+    if rules := list(_category_rules(spec, inputs)):
+        _enforce(inputs, ask, rules)
+
+
+def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Sequence[str] = ()) -> list[int]:
+    """Test every rule in one pass, and return the number of rows and the measures that are `also` wanted."""
+    survey, source = inputs.sql.survey, inputs.source
+    measures = [inputs.d.count("*"), *(survey.rows_where(rule.condition) for rule in rules)]
+    rows, *counts = ask(survey.measured(ref(SOURCE), [*measures, *also]))[0]
+    for rule, count in zip(rules, counts, strict=False):
+        if count:
+            position = source.position and inputs.sql.values.column(source.position)
+            found = ask(survey.offenders(ref(SOURCE), rule.condition, inputs.column(rule.column)[0], position))
+            values = listed(dict.fromkeys(repr(row[0]) for row in found if row[0] is not None))
+            details = [values] * bool(values) + ([f"first in row {found[0][1] + 1:,}"] if position else [])
+            raise DataError(
+                f"{source.label}: column {rule.column!r} {rule.problem} in {count:,} row{'s' * (count > 1)}"
+                f"{' (' + '; '.join(details) + ')' if details else ''}. {rule.fix}"
+            )
+    return [int(number or 0) for number in (rows, *counts[len(rules) :])]
+
+
+def _conversion(inputs: Inputs, column: str, kind: Kind, problem: str = "", fix: str = "") -> Iterator[Rule]:
+    value, arrives = inputs.column(column)
+    if lost := inputs.sql.values.lost(value, arrives, kind):
+        problem = problem or f"is read as {kind}, but has {arrives} values that do not convert exactly"
+        yield Rule(column, lost, problem, fix or "Correct them, or fit with another type for it under `types`.")
+
+
+def _whole(inputs: Inputs, column: str) -> Iterator[Rule]:
+    """Engines spell fractions differently, so only whole numbers can be hashed."""
+    if inputs.facts.kinds[column] == "float":
+        problem = "is hashed, but has numbers that are not whole or are beyond 2^53"
+        yield from _conversion(inputs, column, "integer", problem, "Store it as text or as integers.")
+
+
+def _category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
+    for column in spec.scoring_columns:
+        yield from _conversion(inputs, column, inputs.facts.kinds[column])
+    for column in dict.fromkeys(name for each, feature in spec.features if each.hashes for name in feature.columns):
+        yield from _whole(inputs, column)
+    for column in dict.fromkeys(name for each, feature in spec.features if each.splits for name in feature.columns):
+        fix = "Join each list into text with the encoder's separator."
+        yield Rule(column, inputs.sql.survey.is_list(inputs.key_sql(column)), "holds lists, not delimited text,", fix)
+
+
+def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
+    survey, training, kinds = inputs.sql.survey, spec.training, inputs.facts.kinds
+    yield from _category_rules(spec, inputs)
+    required = {"id": spec.id, "weight": spec.weight, "time": training.time, "fold": training.fold_column}
+    for role, column in required.items():
+        if column:
+            fix = f"Every row needs its {role}: fill them in, or drop those rows."
+            yield Rule(column, survey.missing(*inputs.column(column)), "is NULL", fix)
+    for column in filter(None, [spec.id, training.group, training.fold_column]):
+        yield from _conversion(inputs, column, kinds[column])
+        yield from _whole(inputs, column) if column != training.fold_column else ()
+    if training.time:
+        yield from _time_rules(inputs, training.time)
+    if spec.weight:
+        yield from _number_rules(inputs, spec.weight)
+        yield Rule(spec.weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
+    if spec.supervised and spec.target:
+        yield from _target_rules(spec, inputs, spec.target.column)
+
+
+def _number_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
+    value, kind = inputs.column(column)
+    if kind not in (*NUMERIC, "boolean"):
+        fix = "Correct them; for a file, say how it spells missing values and decimals (--null, --decimal)."
+        yield from _conversion(inputs, column, "float", "should hold numbers, but has something else", fix)
+    if kind in ("float", "text"):
+        infinite = inputs.sql.survey.infinite(inputs.sql.values.number(value, kind))
+        yield Rule(column, infinite, "is infinite (or beyond 1e100)", "Correct those values, or drop the rows.")
+
+
+def _time_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
+    kind, arrives = inputs.facts.kinds[column], inputs.source.kind(column)
+    if kind == "boolean":
+        raise DataError(
+            f"{inputs.source.label}: {column!r} is true or false. `time` needs timestamps, dates or numbers."
+        )
+    if kind in NUMERIC:
+        yield from _conversion(inputs, column, kind)
+        yield from _number_rules(inputs, column)
+    else:
+        problem = "should hold times such as 2024-01-31 or 2024-01-31 09:30:00, but has something else"
+        yield from _conversion(
+            inputs, column, arrives if arrives == "date" else "timestamp", problem, "Convert it first."
+        )
+
+
+def _target_rules(spec: Spec, inputs: Inputs, column: str) -> Iterator[Rule]:
+    assert spec.target
+    label, kind = inputs.facts.label, inputs.facts.kinds[column]
+    if kind in NUMERIC or (label.task if label else spec.target.task) == "regression":
+        yield from _number_rules(inputs, column)
+    if label and label.classes:  # a batch for a fitted model
+        yield from _conversion(inputs, column, label.kind)
+        outside = inputs.sql.survey.outside(inputs.sql.values.key(*inputs.column(column), label.kind), label.classes)
+        yield Rule(column, outside, "has a class that the model lacks", "A model's classes are fixed: fit it anew.")

@@ -1,0 +1,120 @@
+"""What the compiler knows besides the spec: the shape of a source, and what a survey of its rows found."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from sqlenc.errors import DataError, SpecError, suggest
+
+Kind = Literal["text", "integer", "float", "boolean", "date", "timestamp"]
+Task = Literal["binary", "regression", "multiclass"]
+Value = str | int | float | None  # as a key holds it: booleans, dates and timestamps are text
+Category = tuple[Value, ...]  # a value for each column of a cross
+
+
+@dataclass(frozen=True)
+class Source:
+    """The columns of the rows that a plan is given."""
+
+    label: str  # what messages call it
+    columns: Mapping[str, Kind]
+    position: str | None = None  # one more column, which numbers the rows of a file or frame from 0
+    verbatim: Mapping[str, str] = field(default_factory=dict)  # further columns that hold a column as it was spelled
+
+    def find(self, name: str) -> str | None:
+        """The column called `name`, ignoring case where that is unambiguous."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
+        if len(alike) > 1:
+            raise DataError(f"{self.label} has columns {alike}, so {name!r} is ambiguous. Spell it as one of them.")
+        return alike[0] if alike else None
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise DataError(f"{self.label} has no column {name!r}. {suggest(name, self.columns)}")
+        return found
+
+    def kind(self, name: str) -> Kind:
+        return self.columns[self.require(name)]
+
+
+@dataclass(frozen=True)
+class Label:
+    """How the target is read."""
+
+    task: Task
+    kind: Kind
+    classes: tuple[Value, ...] = ()  # binary: the negatives, then the positives
+    positives: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What was frozen about one encoded column."""
+
+    size: int  # the number of codes, the rare bin included
+    categories: tuple[Category, ...] | None = None  # None when they live in a fitted table instead
+    has_rare: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a fit learns before it compiles, and keeps in the manifest."""
+
+    kinds: dict[str, Kind]  # by the spec's column names
+    taken: tuple[str, ...] = ()  # the source's columns, which generated names avoid
+    label: Label | None = None
+    vocabularies: dict[str, Vocabulary] = field(default_factory=dict)  # by Feature.id
+    folds: tuple[Value, ...] = ()  # the values of `fold_column`, where an encoder needs them
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows that went into a model at one time. The same ids give the same fingerprint."""
+
+    rows: int
+    fingerprint: int | None = None
+    label: str | None = None
+
+    def repeats(self, other: "Batch") -> bool:
+        same_ids = self.fingerprint is not None and (self.rows, self.fingerprint) == (other.rows, other.fingerprint)
+        return same_ids or (self.label is not None and self.label == other.label)
+
+
+def as_value(value: object, kind: Kind, where: str) -> Value:
+    """A value from the spec or from an engine, as the key of a column of this kind holds it."""
+    if value is None:
+        return None
+    try:
+        if kind == "float":
+            if not math.isfinite(number := float(str(value))):
+                raise ValueError("SQL has no literal for it")
+            return number
+        if kind == "integer":
+            return int(value) if isinstance(value, int | float) and value == int(value) else int(str(value))
+        if kind == "date":
+            return date.fromisoformat(str(value)).isoformat()
+        if kind == "timestamp":
+            return as_utc(datetime.fromisoformat(str(value))).replace(tzinfo=None).isoformat(" ", "microseconds")
+        if kind == "boolean":
+            return {"true": "true", "1": "true", "false": "false", "0": "false"}[str(value).lower()]
+    except (ValueError, KeyError, OverflowError):
+        raise SpecError(f"{where}: {value!r} does not suit a column of type {kind}. Correct or remove it.") from None
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def as_utc(moment: datetime) -> datetime:
+    """A time without a zone is taken to be UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def spell(value: Value) -> str:
+    """A value as it goes into a column's name."""
+    if value is None or value == "":
+        return "(null)" if value is None else "(empty)"
+    if isinstance(value, str):
+        return value
+    return str(int(value) if value % 1 == 0 else value).replace("-", "minus ")

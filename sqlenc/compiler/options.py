@@ -1,0 +1,145 @@
+"""The parts of a spec that say what the target is and what a training row may see."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from sqlenc.compiler.facts import Task
+
+MAX_FOLDS = 1000
+MAX_CLASSES = 500
+
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def _plain(value: Any) -> Any:
+    """Python's and NumPy's own scalars, as a spec file would spell them."""
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    if isinstance(value, date):
+        return value.isoformat(" ") if isinstance(value, datetime) else value.isoformat()
+    value = value.item() if hasattr(value, "item") else value
+    if not isinstance(value, str | int | float):
+        raise ValueError("expected a single value: text, a number, true or false")
+    return value
+
+
+def _span(value: Any) -> Any:
+    value = _plain(value)
+    if isinstance(value, str) and (microseconds(value) or 0) > 0:
+        return value
+    try:
+        if 0 <= float(value) < float("inf"):
+            return value if isinstance(value, int) else float(value)
+    except ValueError:
+        if microseconds(value) == 0:
+            return 0
+    raise ValueError("expected a duration such as '90s', '15min', '36h', '7d' or '2w', or a number from 0 up")
+
+
+def microseconds(duration: str) -> int | None:
+    """The length of a duration such as '36h'; None if it is not one."""
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(s|min|h|d|w)", duration.lower())
+    return round(float(found[1]) * _SECONDS[found[2]] * 1e6) if found else None
+
+
+Name = Annotated[str, Field(min_length=1)]
+Scalar = Annotated[bool | int | float | str, BeforeValidator(_plain)]
+Span = Annotated[int | float | str, BeforeValidator(_span)]
+
+
+class Options(BaseModel):
+    """An immutable part of a spec, which takes no keys but its own."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Target(Options):
+    """The column to predict."""
+
+    column: Name
+    task: Task | None = None
+    """Found from the values when it is not given."""
+    positive: Scalar | None = None
+    """The class that counts as 1; every other counts as 0."""
+    classes: tuple[Scalar, ...] | None = Field(None, min_length=2, max_length=MAX_CLASSES)
+    """All the classes, in output order."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.positive is not None and self.task not in (None, "binary"):
+            raise ValueError(f"`positive` makes the task binary; remove it, or `task: {self.task}`")
+        if self.classes and self.task == "regression":
+            raise ValueError("a regression has no `classes`; remove one of the two")
+        return self
+
+
+def _named(given: Any) -> Any:
+    return {"column": given} if isinstance(given, str | int) else given
+
+
+TargetOrName = Annotated[Target, BeforeValidator(_named, json_schema_input_type=str | Target)]
+
+_SCHEME_OPTIONS = {
+    "kfold": {"folds", "group", "fold_column", "stratify"},
+    "expanding": {"time", "delay", "window"},
+    "holdout": {"time", "cutoff"},
+}
+
+
+class Training(Options):
+    """Which rows each training row is encoded from."""
+
+    scheme: Literal["kfold", "expanding", "leave_one_out", "holdout", "in_sample"] = "kfold"
+    seed: int = 0
+    """Seeds the folds, the shuffle and the noise."""
+    folds: int = Field(5, ge=2, le=MAX_FOLDS)
+    group: Name | None = None
+    """A column whose rows share a fold."""
+    fold_column: Name | None = None
+    """A column that already holds each row's fold."""
+    stratify: bool = False
+    """Spread each class evenly over the folds."""
+    time: Name | None = None
+    """A timestamp, date or number; a row sees only strictly earlier ones."""
+    delay: Span | None = None
+    """How long a label takes to arrive."""
+    window: Span | None = None
+    """How long a label counts once it has arrived."""
+    cutoff: Scalar | None = None
+    """Rows before it are counted, and rows from it on are output."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = {name for name, field in Training.model_fields.items() if getattr(self, name) != field.default}
+        if stray := sorted(given - _SCHEME_OPTIONS.get(self.scheme, set()) - {"scheme", "seed"}):
+            homes = " or ".join(scheme for scheme, options in _SCHEME_OPTIONS.items() if stray[0] in options)
+            raise ValueError(f"`{stray[0]}` does nothing under {self.scheme}; remove it, or set `scheme` to {homes}")
+        if len(ways := sorted(given & {"group", "fold_column", "stratify"})) > 1:
+            raise ValueError(f"`{ways[0]}` and `{ways[1]}` each decide the folds; keep one")
+        if self.scheme == "holdout" and (self.time is None or self.cutoff is None):
+            raise ValueError("holdout needs both `time` and `cutoff`")
+        if given & {"delay", "window"} and self.time is None:
+            raise ValueError("`delay` and `window` need `time`, the column that they are measured on")
+        if self.window == 0:
+            raise ValueError("a `window` of 0 would show a row nothing; make it longer, or remove it")
+        return self
+
+    @property
+    def chronological(self) -> bool:
+        """Whether each row sees the rows before its own time."""
+        return self.scheme == "expanding" and self.time is not None
+
+    @property
+    def trailing(self) -> bool:
+        """Whether scoring, too, sees only a stretch of time."""
+        return bool(self.delay or self.window)

@@ -1,0 +1,194 @@
+"""What a back end must offer."""
+
+import logging
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.facts import Kind
+from sqlenc.errors import DatabaseError, DataError, SqlencError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sqlenc.engines.duck import DuckSession
+
+log = logging.getLogger("sqlenc")
+
+_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
+
+# Any other type is read as text.
+_KINDS: dict[Kind, str] = {
+    "boolean": r"bool(ean)?",
+    "integer": r"(u?(tiny|small|medium)?int(eger|2|4|8|16|32)?|bigint|int64)(\(\d+\))?"
+    r"|(decimal|numeric|number)\((\d|1[0-8])(,0)?\)",
+    "float": r"(float|double|real)[\w ]*(\(.*\))?|(decimal|numeric|number)(\(\d+,[1-9]\d*\))?",
+    "date": r"date",
+    "timestamp": r"(timestamp|datetime)[\w ()]*",
+}
+# Whole numbers that may not fit 64 bits. They are integers if they do, and otherwise text.
+_WIDE = r"(decimal|numeric|number)\((19|[2-9]\d|\d{3,})(,0)?\).*|u?(hugeint|int128|int256)|ubigint|uint64|.* unsigned"
+
+
+def plain_type(type_name: str | bytes) -> str:
+    """A SQL type in lower case, without the wrappers that only say how it is stored."""
+    name = (type_name.decode() if isinstance(type_name, bytes) else type_name).lower().replace(", ", ",")
+    while wrapped := re.fullmatch(r"(?:nullable|lowcardinality)\((.*)\)", name):
+        name = wrapped[1]
+    return name
+
+
+def kind_of(type_name: str, own: Mapping[Kind, str] | None = None) -> Kind:
+    """What sqlenc makes of a column of this SQL type. A dialect's `own` patterns come first."""
+    name, patterns = plain_type(type_name), [*(own or {}).items(), *_KINDS.items()]
+    return next((kind for kind, pattern in patterns if re.fullmatch(pattern, name)), "text")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's name, and the catalog and schema that it is in, if they are given."""
+
+    namespace: tuple[str, ...]
+    name: str
+
+    @classmethod
+    def parse(cls, text: str, dialect: Dialect) -> "Table":
+        """As in SQL, a part without quotes takes the engine's own case."""
+        if not re.fullmatch(rf"({_PART})(\.({_PART})){{0,2}}", text):
+            raise DataError(
+                f"{text!r} is not the name of a table. Write it as table, schema.table or catalog.schema.table."
+            )
+        *namespace, name = (
+            part[1:-1].replace('""', '"') if part[0] in '"`' else dialect.fold(part) for part in re.findall(_PART, text)
+        )
+        return cls(tuple(namespace), name)
+
+    @classmethod
+    def parse_schema(cls, text: str | None, dialect: Dialect) -> tuple[str, ...]:
+        """The namespace that `schema` or `catalog.schema` names."""
+        named = cls.parse(text, dialect) if text else None
+        return (*named.namespace, named.name) if named else ()
+
+    def sql(self, dialect: Dialect) -> str:
+        return ".".join(dialect.quote(part) for part in (*self.namespace, self.name))
+
+    def __str__(self) -> str:
+        return ".".join((*self.namespace, self.name))
+
+
+@dataclass(frozen=True)
+class Subquery(Table):
+    """A step that is not built, but written into each query that reads it."""
+
+    select: str
+
+    def sql(self, dialect: Dialect) -> str:
+        return str(dialect.inlined(self.select))
+
+
+class Session(ABC):
+    """One connection, for one operation. Where the engine allows, all that it does is one transaction."""
+
+    dialect: Dialect
+    failures: tuple[type[BaseException], ...]  # what the driver raises
+    is_local = False  # whether it is its own `local`
+    may_build = True  # whether the steps of a plan may become tables
+
+    @contextmanager
+    def doing(self, what: str, sql: str | None = None) -> Iterator[None]:
+        """Logs a piece of work, and turns the driver's errors into one that names it."""
+        if sql:
+            log.debug("-- %s\n%s;", what, sql)
+        started = time.perf_counter()
+        try:
+            yield
+        except SqlencError:
+            raise
+        except self.failures as error:
+            reason = self.explain(error)
+            advice = [text for pattern, text in self.dialect.advice.items() if re.search(pattern, reason)]
+            failure = DatabaseError(" ".join([f"{self.dialect.name} failed while {what}: {reason}", *advice]), sql)
+            try:
+                raise failure from None
+            finally:
+                failure.__context__ = None  # the driver's own error may hold a password
+        log.debug("-- %s took %.3f s\n", what, time.perf_counter() - started)
+
+    def explain(self, error: BaseException) -> str:
+        """The driver's message, without the statement or any password."""
+        return re.split(r"\n\s*(?:LINE \d+:|\[SQL:|JVM stacktrace:|at [\w.$]+\()", str(error))[0].strip()
+
+    @abstractmethod
+    def query(self, sql: str, what: str) -> Sequence[Sequence[Any]]:
+        """Run a statement, and return its rows if it has any. `what` completes "failed while ..."."""
+
+    @abstractmethod
+    def tables(self, namespace: tuple[str, ...]) -> list[str]:
+        """The names of the tables and views in a schema; none if there is no such schema."""
+
+    @abstractmethod
+    def columns(self, table: Table) -> dict[str, Kind]: ...
+
+    def kinds(self, table: Table, types: Mapping[str, str]) -> dict[str, Kind]:
+        """The kinds of a table's columns, from their SQL `types`, and from their values where a type leaves it open."""
+        d, probes = self.dialect, {}
+        kinds = {name: kind_of(type_name, d.kinds) for name, type_name in types.items()}
+        for name, type_name in types.items():
+            column, plain = d.sql.values.column(name), plain_type(type_name)
+            if probe := d.probe(column, plain):
+                probes[name] = probe
+            elif kinds[name] == "text" and re.fullmatch(_WIDE, plain):
+                probes[name] = d.sql.survey.kind_of_wide(column)
+        if probes:
+            found = self.query(d.sql.survey.measured(table.sql(d), list(probes.values())), f"examining {table}")
+            kinds |= dict(zip(probes, found[0], strict=True))
+        return kinds
+
+    @abstractmethod
+    def upload(self, table: Table, rows: "pa.RecordBatchReader") -> None:
+        """Create a table from local rows."""
+
+    @abstractmethod
+    def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
+        """The result of a SELECT. `kinds` has all of its columns, in order."""
+
+    def batches(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.RecordBatchReader":
+        """The same, a batch at a time."""
+        return self.download(sql, kinds).to_reader()
+
+    @property
+    @abstractmethod
+    def local(self) -> "DuckSession":
+        """The DuckDB that reads and writes its files."""
+
+    @cached_property
+    def temporary(self) -> Sequence[str]:
+        """What the dialect makes temporary, if this user has the right to."""
+        asked = self.dialect.may_make_temporary
+        return self.dialect.temporary if not asked or self.query(asked, "checking rights")[0][0] else ()
+
+    def has_schema(self, namespace: tuple[str, ...]) -> bool:
+        """Whether a schema surely exists."""
+        return bool(self.tables(namespace))
+
+    def find(self, table: Table) -> Table | None:
+        """The existing table of this name, ignoring case where that is unambiguous."""
+        alike = [name for name in self.tables(table.namespace) if name.casefold() == table.name.casefold()]
+        if table.name in alike:
+            return table
+        return Table(table.namespace, alike[0]) if len(alike) == 1 else None
+
+
+class Backend(ABC):
+    dialect: Dialect
+    label: str  # what messages call it; never with a password
+
+    @abstractmethod
+    def session(self, *, write: bool) -> AbstractContextManager[Session]:
+        """Commits on success, and rolls back what it can on failure. Without `write`, nothing lasting is made."""

@@ -1,0 +1,216 @@
+"""DuckDB, through its own API."""
+
+import os
+import re
+import secrets
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import duckdb
+
+from sqlenc.compiler.dialects import get_dialect
+from sqlenc.compiler.facts import Kind
+from sqlenc.engines.base import Backend, Session, Table
+from sqlenc.errors import DatabaseError, SqlencError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Result = TypeVar("Result")
+
+PATIENCE = 30  # seconds to wait for another user of a file; DuckDB allows one writer or many readers
+
+_OPENING = threading.Lock()  # a thread can otherwise be handed a database that another is still setting up
+
+_IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by process and memory limit
+
+
+class DuckSession(Session):
+    failures = (duckdb.Error,)
+    is_local = True
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.dialect = get_dialect("duckdb")
+        self.connection = connection
+        self.cleanup = ExitStack()  # what to undo once the transaction has ended
+        self._worker = ThreadPoolExecutor(1)
+
+    def _interruptible(self, work: Callable[[], Result]) -> Result:
+        """DuckDB can keep the calling thread for a whole statement, so Ctrl-C needs that to be another one."""
+        running = self._worker.submit(work)
+        try:
+            return running.result()
+        finally:
+            while not running.done():
+                self.connection.interrupt()
+                wait([running], 0.05)
+
+    def query(self, sql: str, what: str) -> Sequence[Sequence[Any]]:
+        with self.doing(what, sql):
+            return self._interruptible(lambda: self.connection.execute(sql).fetchall())
+
+    def tables(self, namespace: tuple[str, ...]) -> list[str]:
+        return [name for (name,) in self.query(self.dialect.list_tables(namespace), "listing tables")]
+
+    def has_schema(self, namespace: tuple[str, ...]) -> bool:
+        """In features.duckdb, `features` names the database, and a schema of that name would be ambiguous."""
+        return (".".join(namespace).lower(),) in self.query(self.dialect.databases(), "listing databases")
+
+    def columns(self, table: Table) -> dict[str, Kind]:
+        described = self.query(self.dialect.describe(table.sql(self.dialect)), f"reading the columns of {table}")
+        return self.kinds(table, dict(map(tuple, described)))
+
+    def register(self, rows: "pa.Table | pa.RecordBatchReader") -> Table:
+        """Local rows under a name, without a copy, until the session ends."""
+        name = f"sqlenc_rows_{secrets.token_hex(4)}"
+        with self.doing("reading a frame"):
+            self.connection.register(name, rows)
+        self.cleanup.callback(self._unregister, name)
+        return Table((), name)
+
+    def _unregister(self, name: str) -> None:
+        with suppress(duckdb.Error):
+            self.connection.unregister(name)
+
+    def upload(self, table: Table, rows: "pa.RecordBatchReader") -> None:
+        d = self.dialect
+        self.query(
+            d.create_table(table.sql(d), d.sql.select.everything(self.register(rows).sql(d))), f"writing {table}"
+        )
+
+    def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
+        with self.doing("fetching rows", sql):
+            return self._interruptible(lambda: self.connection.sql(sql).to_arrow_table())
+
+    def stream(self, sql: str) -> "pa.RecordBatchReader":
+        with self.doing("fetching rows", sql):
+            return self.connection.sql(sql).to_arrow_reader(100_000)
+
+    @property
+    def local(self) -> "DuckSession":
+        return self
+
+
+class Duck(Backend):
+    """A file is open only while an operation runs, and read-only if it can be, so that processes can share it."""
+
+    def __init__(
+        self, db: "str | os.PathLike[str] | duckdb.DuckDBPyConnection | None", memory_limit: str | None
+    ) -> None:
+        self.dialect = get_dialect("duckdb")
+        self._memory_limit = memory_limit
+        self._borrowed = db if isinstance(db, duckdb.DuckDBPyConnection) else None
+        self._path = (
+            Path(db).expanduser().absolute() if isinstance(db, str | os.PathLike) and db != ":memory:" else None
+        )
+        self._memory: duckdb.DuckDBPyConnection | None = None
+        self._lock = threading.RLock()
+        if self._path and re.search(r"(?i)(password|pwd)=|:.*@", str(db)):
+            raise DatabaseError(
+                "`db` looks like a connection string. Write it as a URL: dialect://user:password@host/name."
+            )
+        self.label = str(db) if self._path else "DuckDB"
+
+    @contextmanager
+    def session(self, *, write: bool) -> Iterator[DuckSession]:
+        with self._connection(write) as connection:
+            session = DuckSession(connection)
+            with session.cleanup, self._transaction(session):
+                yield session
+
+    @contextmanager
+    def _transaction(self, session: DuckSession) -> Iterator[None]:
+        probe = self.dialect.transaction_id
+        if self._borrowed and session.query(self.dialect.sorts_backwards, "connecting")[0][0]:
+            raise DatabaseError("This connection sorts in descending order by default. Run `reset default_order`.")
+        if self._borrowed and session.query(probe, "connecting") == session.query(probe, "connecting"):
+            try:
+                yield  # the caller has a transaction open, and it is theirs to end
+            except SqlencError as error:
+                try:
+                    session.query(probe, "checking the transaction")
+                except DatabaseError:
+                    error.args = (f"{error} DuckDB has aborted your open transaction: roll it back and redo it.",)
+                raise
+            return
+        session.connection.begin()
+        try:
+            yield
+            with session.doing("committing"):
+                session.connection.commit()
+        except BaseException:
+            with suppress(duckdb.Error):
+                session.connection.rollback()
+            raise
+
+    @contextmanager
+    def _connection(self, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+        if self._borrowed:
+            with self._lock:
+                yield self._borrowed
+        elif self._path is None or not (write or self._path.exists()):
+            with self._lock:
+                self._memory = self._memory or self._in_memory()
+                cursor = self._memory.cursor()
+            with cursor:
+                yield cursor
+        else:
+            with self._file(self._path, write) as connection:
+                yield connection
+
+    def _in_memory(self) -> duckdb.DuckDBPyConnection:
+        """Starting an engine is a fifth of a small fit, so the last one to fall idle is emptied and used again."""
+        key = os.getpid(), self._memory_limit
+        engine = _IDLE.pop(key, None) or self._configured(duckdb.connect())
+        weakref.finalize(self, _retire, engine, self.dialect.empty_memory(), key)
+        return engine
+
+    @contextmanager
+    def _file(self, path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+        is_new = not path.exists()
+        with self._open(path, write) as connection:
+            try:
+                yield self._configured(connection)
+            except BaseException:
+                with suppress(DatabaseError, OSError):
+                    if is_new and not DuckSession(connection).tables(()):
+                        path.unlink()  # a failed first fit leaves no file; it is still locked, so no one else has it
+                raise
+
+    def _open(self, path: Path, write: bool) -> duckdb.DuckDBPyConnection:
+        deadline, read_only = time.monotonic() + PATIENCE, not write
+        while True:
+            try:
+                with _OPENING:
+                    return duckdb.connect(path, read_only=read_only)
+            except duckdb.Error as error:
+                here = isinstance(error, duckdb.ConnectionException) or "handle conflict" in str(error)
+                busy = here or "lock" in str(error).lower()
+                if not busy or time.monotonic() > deadline:
+                    fix = "Close the other connection, or pass it as `db`." if busy else "Check the path."
+                    raise DatabaseError(f"Cannot open the DuckDB file {self.label}: {error} {fix}") from None
+            # Within one process every connection to a file has the same mode, so a reader tries both.
+            read_only = not write and not (here and read_only)
+            time.sleep(0.02)
+
+    def _configured(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+        with suppress(duckdb.Error):  # it cannot change once another connection has spilled to it
+            spill = Path(tempfile.gettempdir(), f"sqlenc-{secrets.token_hex(8)}")
+            connection.execute(self.dialect.configure("temp_directory", str(spill)))
+        if self._memory_limit:
+            limit = self.dialect.configure("memory_limit", self._memory_limit)
+            DuckSession(connection).query(limit, "setting the memory limit (write it as 2GB or 500MB)")
+        return connection
+
+
+def _retire(engine: duckdb.DuckDBPyConnection, empty: str, key: tuple[int, str | None]) -> None:
+    if key[0] == os.getpid():  # a forked process has none of the engine's threads
+        with suppress(duckdb.Error):
+            _IDLE[key] = engine.execute(empty)

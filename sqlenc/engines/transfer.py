@@ -1,0 +1,160 @@
+"""Rows on their way to or from a warehouse, as Arrow batches with types that every engine has."""
+
+import json
+import mmap
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlenc.compiler.facts import Kind, as_utc
+from sqlenc.errors import DataError
+
+BATCH_CELLS = 500_000  # how many values are held as Python objects at a time
+
+_TYPES = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+    "zoned": pa.timestamp("us", "UTC"),
+    "text": pa.string(),
+}
+_NAMES = {arrow_type: name for name, arrow_type in _TYPES.items()}
+
+
+def type_name(portable: pa.DataType) -> str:
+    """A kind, or "zoned" or "decimal"."""
+    return _NAMES.get(portable, "decimal")
+
+
+def portable_schema(schema: pa.Schema) -> pa.Schema:
+    return pa.schema([(field.name, _portable(field.type)) for field in schema])
+
+
+def _portable(given: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(given):
+        return _portable(given.value_type)
+    if pa.types.is_uint64(given):
+        return pa.decimal128(20, 0)
+    if pa.types.is_decimal(given) and given.precision <= 38:
+        return pa.decimal128(given.precision, given.scale)
+    if pa.types.is_timestamp(given):
+        return _TYPES["zoned" if given.tz else "timestamp"]
+    tests = {"boolean": "is_boolean", "integer": "is_integer", "float": "is_floating", "date": "is_date"}
+    return _TYPES[next((name for name, test in tests.items() if getattr(pa.types, test)(given)), "text")]
+
+
+def outgoing(rows: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """Batches of a bounded size in the portable schema, with NaN as NULL: some engines cannot hold it."""
+    schema = portable_schema(rows.schema)
+    size = max(1, BATCH_CELLS // len(schema))
+    for batch in rows:
+        for start in range(0, batch.num_rows, size):
+            columns = batch.slice(start, size).columns
+            yield pa.record_batch([_sent(*each) for each in zip(columns, schema.types, strict=True)], schema=schema)
+
+
+def _sent(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if wanted == pa.string() and column.type not in (pa.string(), pa.large_string()):
+        return _array([_as_text(value) for value in column.to_pylist()], wanted)
+    column = column.cast(wanted, safe=not pa.types.is_timestamp(wanted))
+    return pc.if_else(pc.is_nan(column), None, column) if wanted == pa.float64() else column
+
+
+def values(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:
+    """Rows of plain numbers and text. Times are in UTC."""
+    columns = []
+    for column in batch.columns:
+        if pa.types.is_timestamp(column.type):
+            column = column.cast(_TYPES["timestamp"])
+        spelled = pa.types.is_temporal(column.type)
+        if pa.types.is_decimal(column.type):
+            columns.append([None if value is None else format(value, "f") for value in column.to_pylist()])
+        else:
+            columns.append((column.cast(pa.string()) if spelled else column).to_pylist())
+    return list(zip(*columns, strict=True))
+
+
+def arriving_type(kind: Kind, declared: str, *, zoned: bool) -> pa.DataType:
+    """The Arrow type for a column of this kind, which its table declares as `declared`."""
+    digits = re.fullmatch(r"(?:decimal|numeric)\((\d+),(\d+)\).*", declared)
+    if digits and kind != "integer" and int(digits[2]) <= int(digits[1]) <= 38:
+        return pa.decimal128(int(digits[1]), int(digits[2]))
+    if kind == "text" and re.fullmatch(r"bytea|bytes|\w*blob|(var)?binary.*", declared):
+        return pa.binary()
+    if kind == "text" and re.fullmatch(r"uint64|bigint.* unsigned", declared):
+        return pa.uint64()
+    return _TYPES["zoned" if kind == "timestamp" and zoned else kind]
+
+
+def incoming(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
+    """A driver's rows, whatever Python types it chose for them."""
+    columns = zip(schema, zip(*rows, strict=True), strict=True)
+    return pa.record_batch([_received(field, list(column)) for field, column in columns], schema=schema)
+
+
+def _received(field: pa.Field, column: list[Any]) -> pa.Array:
+    convert: Any = _CONVERTERS.get(field.type)
+    try:
+        try:
+            return _array(column, field.type)
+        except (pa.ArrowException, TypeError):
+            if convert is None:
+                raise
+            return _array([None if value is None else convert(value) for value in column], field.type)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise DataError(
+            f"The column {field.name!r} has a value that does not suit its type, {field.type}: {error}. "
+            "Correct it, or leave the column out with `keep`."
+        ) from None
+
+
+def _array(column: list[Any], wanted: pa.DataType) -> pa.Array:
+    """Numbers are cast, because building integers straight from fractions would cut them short in silence."""
+    if wanted == pa.int64() or pa.types.is_decimal(wanted):
+        found = pa.array(column)
+        return found.cast(pa.string()).cast(wanted) if wanted != pa.int64() else found.cast(wanted)
+    if pa.types.is_temporal(wanted) and any(isinstance(value, int | float) for value in column):
+        raise TypeError("it is a number")
+    return pa.array(column, wanted)
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    if isinstance(value, list | dict | tuple):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return None if value is None else str(value)
+
+
+def _as_moment(value: object) -> datetime:
+    return as_utc(datetime.fromisoformat(str(value)))
+
+
+_CONVERTERS = {
+    _TYPES["boolean"]: bool,
+    _TYPES["float"]: float,
+    _TYPES["date"]: lambda value: _as_moment(value).date(),
+    _TYPES["timestamp"]: _as_moment,
+    _TYPES["zoned"]: _as_moment,
+    _TYPES["text"]: _as_text,
+}
+
+
+def spooled(rows: pa.RecordBatchReader, folder: Path) -> pa.Table:
+    """The rows as a table that lives in a nameless file in `folder`, and not in memory."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        with pa.ipc.new_file(file, rows.schema) as writer:
+            for batch in rows:
+                writer.write_batch(batch)
+        file.flush()
+        return pa.ipc.open_file(pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))).read_all()

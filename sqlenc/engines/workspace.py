@@ -1,0 +1,192 @@
+"""Runs plans, and sees that what a run makes does not outlive it unless it should."""
+
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from sqlenc.compiler.names import shorten
+from sqlenc.compiler.plan import SOURCE, Plan, Select, Step, ref
+from sqlenc.engines.base import Session, Subquery, Table, log
+from sqlenc.errors import DatabaseError, DataError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_SCRATCH = re.compile(r"sqlenc_tmp__([0-9a-f]{8})_[0-9a-f]{6}__.*", re.IGNORECASE)
+_ABANDONED_AFTER = 24 * 3600  # seconds; a younger scratch table may belong to a run that is still going
+
+
+class Workspace:
+    """The tables of one run. `refs` says which table each name in a plan stands for."""
+
+    def __init__(self, session: Session, schema: tuple[str, ...]) -> None:
+        self.session, self.schema, self.d = session, schema, session.dialect
+        self.refs: dict[str, Table] = {}
+        self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
+        self._scratch: dict[Table, bool] = {}  # true for a view
+        self._lasting: list[Table] = []
+        self._displaced: set[Table] = set()  # scratch names that now hold an old destination, which may be a view
+
+    @classmethod
+    @contextmanager
+    def open(cls, session: Session, schema: tuple[str, ...]) -> Iterator["Workspace"]:
+        work = cls(session, schema)
+        try:
+            yield work
+            work.settle()
+            log.info("done", extra={"progress": (1, 1)})
+            for table in reversed(list(work._scratch)):
+                work.drop(table)
+        except BaseException:
+            work._undo()
+            raise
+
+    def _undo(self) -> None:
+        """A rollback does this where there is one; the drops then fail or do no harm."""
+        for table in reversed([*self._scratch, *self._lasting]):
+            with suppress(DatabaseError):
+                self.drop(table)
+
+    def scratch_table(self, name: str, namespace: tuple[str, ...] | None = None, *, view: bool = False) -> Table:
+        """A free name, whose table is dropped when the run ends."""
+        table = Table(self.schema if namespace is None else namespace, self.d.fold(shorten(self._prefix + name)))
+        self._scratch[table] = view
+        return table
+
+    def keep(self, table: Table) -> Table:
+        """Note a table that is dropped only if the run fails."""
+        self._lasting.append(table)
+        return table
+
+    def settle(self) -> None:
+        """From here on, a failure no longer takes back the tables to keep."""
+        self._lasting.clear()
+
+    def resolve(self, select: Select) -> str:
+        return select.resolve(lambda name: self.refs[name].sql(self.d))
+
+    def ask(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self.session.query(self.resolve(Select.parse(sql)), "examining the source")
+
+    def count(self, table: Table) -> int:
+        counted = self.d.sql.survey.measured(table.sql(self.d), [self.d.count("*")])
+        return int(self.session.query(counted, f"counting the rows of {table}")[0][0])
+
+    def run(self, plan: Plan) -> None:
+        """Build the plan's steps and test its checks. `refs` must already name the tables of its fitted steps."""
+        finals = [check.select for check in plan.checks] + ([plan.result] if plan.result else [])
+        last_use = {name: place for place, step in enumerate(plan.steps) for name in step.select.refs}
+        last_use |= {name: len(plan.steps) for select in finals for name in select.refs}
+        for step in reversed(plan.steps):
+            if step.role == "view" or not self.session.may_build:  # it is read anew for as long as it is used
+                last_use |= {name: max(last_use[name], last_use.get(step.name, 0)) for name in step.select.refs}
+        for place, step in enumerate(plan.steps):
+            log.info("building %s", step.name, extra={"progress": (place, len(plan.steps) + 1)})
+            self._build(step)
+            for earlier in reversed(plan.steps[:place]):  # a view goes before the tables that it reads
+                if earlier.role != "fitted" and last_use.get(earlier.name) == place:
+                    self.drop(self.refs[earlier.name])
+        for check in plan.checks:
+            if found := self.session.query(self.resolve(check.select), f"checking {check.name}"):
+                raise DataError(check.message.replace("{found}", ", ".join(map(repr, found[0]))))
+        log.info("encoding the rows", extra={"progress": (len(plan.steps), len(plan.steps) + 1)})
+
+    def _build(self, step: Step) -> None:
+        d, select = self.d, self.resolve(step.select)
+        if step.role == "fitted":
+            table, create = self.keep(self.refs[step.name]), d.create_table
+        elif d.nests_with and not self.session.may_build:
+            self.refs[step.name] = Subquery((), step.name, select)
+            return
+        else:
+            temporary = self.session.temporary
+            view = step.role == "view" and "view" in temporary
+            table = self.scratch_table(step.name, () if view or "scratch" in temporary else None, view=view)
+            self.refs[step.name], create = table, d.create_view if view else d.create_scratch
+        self.session.query(create(table.sql(d), select), f"building {step.name}")
+        if not self._scratch.get(table):
+            self.tune(table, step.unique)
+
+    def tune(self, table: Table, keys: Sequence[str]) -> None:
+        if statement := self.d.tune(table.sql(self.d), keys, f"sqlenc_{secrets.token_hex(8)}"):
+            self.session.query(statement, f"indexing {table}")
+
+    def upload(self, name: str, rows: "pa.RecordBatchReader") -> Table:
+        """Local rows, as a scratch table."""
+        table = self.scratch_table(name, () if "upload" in self.session.temporary else None)
+        self.session.upload(table, rows)
+        self.tune(table, ())
+        return table
+
+    def adopt(self, name: str, rows: "pa.Table") -> Table:
+        """Local rows, for reading only. DuckDB reads them where they are, even from a read-only database."""
+        session = self.session
+        return session.local.register(_in_batches(rows)) if session.is_local else self.upload(name, rows.to_reader())
+
+    def create_schema(self, namespace: tuple[str, ...]) -> None:
+        if namespace and not self.session.has_schema(namespace):
+            schema = Table(namespace[:-1], namespace[-1]).sql(self.d)
+            if statement := self.d.create_schema(schema):
+                self.session.query(statement, f"creating the schema {namespace[-1]}")
+
+    def drop(self, table: Table) -> None:
+        if not isinstance(table, Subquery):
+            drop = self.d.drop_view if self._scratch.get(table) else self.d.drop_table
+            self.session.query(drop(table.sql(self.d)), f"dropping {table}")
+            if table in self._displaced:
+                self.session.query(self.d.drop_view(table.sql(self.d)), f"dropping {table}")
+            self._scratch.pop(table, None)
+
+    def rename(self, table: Table, to: Table) -> None:
+        """Fails if the new name is taken."""
+        self.session.query(self.d.rename(table.sql(self.d), self.d.quote(to.name), to.sql(self.d)), f"renaming to {to}")
+        self._scratch.pop(table, None)
+
+    def replace(self, table: Table, by: Table) -> None:
+        """Put the scratch table `by` in the place of an existing table, which is dropped only once that has worked."""
+        d = self.d
+        # The old table has no scratch name while it is aside, so that not even a killed run can lose it.
+        aside = Table(table.namespace, d.fold(shorten(f"{table.name}_replaced_{secrets.token_hex(3)}")))
+        exchange = d.exchange(table.sql(d), by.sql(d), aside.sql(d))
+        if exchange and not self._source_may_be_view():
+            self.session.query(exchange, f"replacing {table}")
+            self._displaced.add(by)
+        elif d.transactional:
+            self.drop(table)
+            self._require_source(table)
+            self.rename(by, table)
+        else:
+            self.rename(table, aside)
+            try:
+                self._require_source(table)
+                self.rename(by, table)
+            except BaseException:
+                self.rename(aside, table)
+                raise
+            self._scratch[aside] = False
+            self._displaced.update([aside] if exchange else [])
+
+    def _source_may_be_view(self) -> bool:
+        source = self.refs[SOURCE]
+        return bool(self.session.query(self.d.views_named(source.namespace, source.name), f"examining {source}"))
+
+    def _require_source(self, gone: Table) -> None:
+        """With the old destination out of the way, a source that was only a view of it no longer works."""
+        try:
+            self.ask(self.d.sql.select.nothing(ref(SOURCE)))
+        except DatabaseError:
+            raise DataError(f"The source reads {gone}, which is therefore not replaced. Choose another name.") from None
+
+    def sweep(self, namespace: tuple[str, ...], names: Sequence[str]) -> None:
+        """Drop the scratch tables, among `names`, of runs that were killed."""
+        for name in names:
+            if (found := _SCRATCH.fullmatch(name)) and time.time() - int(found[1], 16) > _ABANDONED_AFTER:
+                self.drop(Table(namespace, name))
+
+
+def _in_batches(rows: "pa.Table") -> "pa.Table":
+    """The same rows, without a copy. DuckDB gives each batch to one thread."""
+    return rows.from_batches(rows.to_batches(min(max(len(rows) // 8, 8192), 122_880)), rows.schema)

@@ -1,0 +1,108 @@
+"""Opens a source, whether it is a table, a file or a frame, as a table that the engine can read."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlenc.compiler.facts import Facts, Kind, Source
+from sqlenc.compiler.names import Namer
+from sqlenc.compiler.plan import SOURCE
+from sqlenc.engines.base import Session, Table
+from sqlenc.engines.workspace import Workspace
+from sqlenc.errors import DataError, suggest
+from sqlenc.io import files
+from sqlenc.io.reading import Reading
+from sqlenc.spec import Spec
+
+if TYPE_CHECKING:
+    from sqlenc.io.frames import Frame
+
+Rows = Any  # a frame, or the name of a file or table
+Uses = Mapping[str, files.Use]
+
+_USE_OF_KIND: dict[Kind, files.Use] = {"float": "label", "date": "time", "timestamp": "time"}
+
+
+@dataclass(frozen=True)
+class Opened:
+    source: Source
+    table: Table | None = None
+    paths: tuple[Path, ...] = ()
+    frame: "Frame | None" = None
+
+
+def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False) -> dict[str, files.Use]:
+    """What each column that the spec reads is for. A column fitted as text is read as text."""
+    uses: dict[str, files.Use] = dict.fromkeys(spec.training_columns, "category")
+    hashed = [name for encoding, feature in spec.features if encoding.hashes for name in feature.columns]
+    uses |= dict.fromkeys(filter(None, [*hashed, spec.id, spec.training.group]), "hashed")
+    special: dict[str | None, files.Use] = {
+        spec.training.time: "time",
+        spec.weight: "number",
+        spec.roles.target: "label",
+    }
+    if spec.target and spec.target.task:
+        special[spec.target.column] = "category" if spec.target.task == "multiclass" else "number"
+    kinds = facts.kinds if facts else spec.types
+    uses |= {name: _USE_OF_KIND[kind] for name, kind in kinds.items() if kind in _USE_OF_KIND}
+    uses |= {name: use for name, use in special.items() if name and name in uses}
+    split = [name for encoding, feature in spec.features if encoding.splits for name in feature.columns]
+    texts = [name for name, kind in kinds.items() if kind == "text" and special.get(name) != "time"]
+    uses |= dict.fromkeys([*split, *texts], "text")
+    return {name: use for name, use in uses.items() if not scoring or name in (*spec.scoring_columns, spec.id)}
+
+
+def open_source(
+    work: Workspace,
+    given: Rows,
+    uses: Uses,
+    reading: Reading | None = None,
+    *,
+    whole: bool = False,
+    verbatim: bool = False,
+) -> Opened:
+    """Makes `given` the workspace's source. Of a frame, only the columns in `uses` are read, unless it is `whole`."""
+    session = work.session
+    if not isinstance(given, str | os.PathLike):
+        return _open_frame(work, given, None if whole else list(uses))
+    if not files.is_file(given):
+        work.refs[SOURCE] = table = existing_table(session, str(given))
+        return Opened(Source(f"The table {table}", session.columns(table)), table)
+    local, pattern = session.local, os.fspath(given)
+    opened = files.read(local, pattern, reading or Reading(), uses, verbatim=verbatim)
+    table, source = opened.table, opened.source
+    if local is not session:
+        table = work.upload(SOURCE, local.stream(local.dialect.sql.select.everything(table.sql(local.dialect))))
+    work.refs[SOURCE] = table
+    return Opened(source, paths=tuple(files.paths(pattern)))
+
+
+def existing_table(session: Session, name: str) -> Table:
+    wanted = Table.parse(name, session.dialect)
+    if found := session.find(wanted):
+        return found
+    others = [each for each in session.tables(wanted.namespace) if not each.lower().startswith("sqlenc_")]
+    hint = (
+        suggest(wanted.name, others)
+        if others
+        else "Check the name and the database; a file's name needs its extension."
+    )
+    raise DataError(f"There is no table {name}. {hint}")
+
+
+def _open_frame(work: Workspace, given: Rows, needed: list[str] | None) -> Opened:
+    from sqlenc.io.frames import as_frame
+
+    frame = as_frame(given)
+    unread: dict[str, Kind] = dict.fromkeys(frame.names, "text")
+    source = Source("The frame", unread, Namer(unread).claim("row__number"))
+    names = frame.names if needed is None else list(dict.fromkeys(filter(None, map(source.find, needed))))
+    if len({name.lower() for name in names}) < len(names):
+        raise DataError(
+            "The frame has columns whose names differ only in case, which SQL cannot tell apart. Rename one."
+        )
+    work.refs[SOURCE] = table = work.adopt(SOURCE, frame.to_arrow(names, str(source.position)))
+    kinds = work.session.columns(table)
+    return Opened(replace(source, columns={name: kinds.get(name, "text") for name in unread}), frame=frame)

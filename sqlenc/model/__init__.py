@@ -1,0 +1,1 @@
+"""Stores, migrates and inspects a fitted model."""

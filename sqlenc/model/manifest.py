@@ -1,0 +1,73 @@
+"""A fitted model's manifest. docs/models.md describes the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from sqlenc.compiler.facts import Batch, Facts
+from sqlenc.compiler.plan import Column
+from sqlenc.errors import ModelError, SpecError
+from sqlenc.spec import Spec
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a manifest says besides the spec."""
+
+    facts: Facts
+    columns: tuple[Column, ...]
+    tables: dict[str, tuple[str, ...]]  # each fitted table's key columns
+    batches: tuple[Batch, ...]
+    fitted_at: str  # UTC
+    sizes: dict[str, int] = field(default_factory=dict)  # each fitted table's number of rows
+    generation: int = 0  # how many times a model of this name has been stored here
+    token: str = ""  # tells its tables from those of a rival fit
+
+
+@dataclass(frozen=True)
+class Model:
+    spec: Spec
+    contents: Contents
+
+    @property
+    def rows(self) -> int:
+        """How many rows it has been fitted on."""
+        return sum(batch.rows for batch in self.contents.batches)
+
+    def to_json(self) -> str:
+        """ASCII, so that any engine can hold it."""
+        body = {"spec": self.spec.to_dict(), **_contents().dump_python(self.contents)}
+        return json.dumps({"format": FORMAT, "checksum": _checksum(body), **body}, separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str, name: str) -> "Model":
+        try:
+            body = json.loads(text)
+            if (found := body.pop("format")) > FORMAT:
+                raise ModelError(
+                    f"The model {name!r} has format {found}, and this sqlenc reads up to {FORMAT}. Upgrade sqlenc."
+                )
+            if body.pop("checksum") != _checksum(body):
+                raise ValueError("checksum")
+            return cls(Spec.load(body.pop("spec")), _contents().validate_python(body))
+        except (ValueError, KeyError, TypeError, AttributeError, SpecError):
+            raise damaged(name, "its manifest has been cut or changed") from None
+
+
+def damaged(name: str, how: str) -> ModelError:
+    return ModelError(f"The model {name!r} is damaged: {how}. Restore it, or fit it again with --overwrite.")
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def _contents() -> TypeAdapter[Contents]:
+    return TypeAdapter(Contents)

@@ -1,1 +1,0 @@
-"""What encoders build their SQL from: a row's inputs, the statistics, and the scheme that joins the two."""

@@ -1,0 +1,107 @@
+{# What is asked of a source before a plan is compiled for it. #}
+
+{# Every measure in one pass. #}
+{% macro measured(table, measures) %}
+select
+{% for measure in measures %}
+    {{ measure }} as measure_{{ loop.index }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ table }} as source
+{% endmacro %}
+
+{% macro rows_where(condition) %}
+{{ d.count('case when ' ~ condition ~ ' then 1 end') }}
+{% endmacro %}
+
+{% macro distinct_count(value) %}
+{{ d.count('distinct ' ~ value) }}
+{% endmacro %}
+
+{% macro lowest(value) %}
+min({{ value }})
+{% endmacro %}
+
+{% macro highest(value) %}
+max({{ value }})
+{% endmacro %}
+
+{% macro total(value) %}
+sum({{ value }})
+{% endmacro %}
+
+{# The kind of a column of whole numbers whose type allows more than 64 bits. #}
+{% macro kind_of_wide(column) %}
+case when min({{ column }}) < {{ d.number(0 - 2 ** 63) }} or max({{ column }}) > {{ 2 ** 63 - 1 }} then 'text' else 'integer' end
+{% endmacro %}
+
+{# ---- Conditions that find bad rows ---- #}
+
+{% macro missing(value, kind) %}
+not ({{ sql.values.present(value, kind) }})
+{% endmacro %}
+
+{# Infinite, or so large that its square would be. #}
+{% macro infinite(number) %}
+abs({{ number }}) > {{ d.number(1e100) }}
+{% endmacro %}
+
+{# How engines spell a list of several items. #}
+{% macro is_list(key) %}
+{{ d.substring(d.spelling(key), 1, 1) }} = '[' and {{ d.spelling(key) }} like '%,%]'
+{% endmacro %}
+
+{% macro negative(number) %}
+{{ number }} < 0
+{% endmacro %}
+
+{% macro outside(key, values) %}
+not ({{ sql.values.among(key, values) }})
+{% endmacro %}
+
+{# The first rows that meet a condition: the value, and the row's position where it has one. #}
+{% macro offenders(table, condition, value, position=none) %}
+select {{ value }} as found{{ ', ' ~ position ~ ' as place' if position }}
+from {{ table }} as source
+where {{ condition }}
+order by {{ position or value }}
+{{ d.limit(5) }}
+{% endmacro %}
+
+{% macro repeated(table, key) %}
+select {{ key }} as found
+from {{ table }} as source
+group by {{ key }}
+having {{ d.count('*') }} > 1
+order by 1
+{{ d.limit(5) }}
+{% endmacro %}
+
+{# The values of a key with their weight, commonest first. #}
+{% macro tally(table, key, kind, most) %}
+select {{ 'tally.found' if kind in ('integer', 'float') else d.spelling('tally.found') }} as spelled, tally.row_count
+from (
+    select {{ key }} as found, {{ d.count('*') }} as row_count
+    from {{ table }} as source
+    group by {{ key }}
+) as tally
+where tally.found is not null
+order by tally.row_count desc, tally.found
+{{ d.limit(most) }}
+{% endmacro %}
+
+{# Keys and their row_count, as a subquery. #}
+{% macro counts(table, keys, weight) %}
+(
+        select
+{% for key in keys %}
+            {{ key.value }} as {{ key.column }},
+{% endfor %}
+            {{ 'sum(' ~ weight ~ ')' if weight else d.count('*') }} as row_count
+        from {{ table }} as source
+        group by {{ keys | join(', ', attribute='value') }}
+    )
+{% endmacro %}
+
+{% macro is_not(condition) %}
+not ({{ condition }})
+{% endmacro %}

@@ -1,0 +1,49 @@
+"""The leak tests can fail: each scheme is broken on purpose, in a copy of the templates."""
+
+import shutil
+from functools import partial
+
+import pytest
+import test_leakage as leakage
+
+from sqlenc.compiler import dialects
+
+FOLDS = partial(leakage.test_no_label_of_a_fold_changes_the_encoding_of_that_fold, seed=1, task="regression")
+TIES = partial(leakage.test_nothing_tied_later_or_within_the_delay_changes_an_encoding, task="multiclass", options={})
+TIME = partial(TIES, task="regression", options={"delay": 3})
+SHUFFLE = partial(leakage.test_with_a_fixed_prior_a_label_does_not_change_its_own_row, scheme="shuffle")
+ONE_OUT = partial(SHUFFLE, scheme="leave_one_out")
+HOLDOUT = leakage.test_no_label_after_the_cutoff_changes_a_holdout_encoding
+WINDOW = leakage.test_nothing_older_than_the_window_changes_an_encoding
+
+MUTATIONS = {
+    "a row sees its own fold": (FOLDS, "schemes", " - cells.{{ stat.name }} as", " as"),
+    "m comes from all folds": (FOLDS, "schemes", " - changes.{{ term }} as", " as"),
+    "quantiles come from all folds": (FOLDS, "quantile", "' <> folds.fold'", "' is not null'"),
+    "joint fits on all folds": (FOLDS, "joint", "fit.without is none else", "true else"),
+    "a holdout row sees its own side": (HOLDOUT, "schemes", " - cells.{{ stat.name }} as", " as"),
+    "a row sees its ties": (TIES, "schemes", "and 1 preceding", "and current row"),
+    "labels arrive at once": (TIME, "schemes", "('Labels arrive.', delay,", "('Labels arrive.', 0,"),
+    "nothing leaves the window": (WINDOW, "schemes", "delay + window, '-')", "delay + window, '0 * ')"),
+    "a shuffled row sees itself": (SHUFFLE, "schemes", "and 1 preceding", "and current row"),
+    "a row is not left out": (ONE_OUT, "sums", "coalesce({{ stat.of }}{{", "coalesce(0 * {{ stat.of }}{{"),
+}
+
+
+@pytest.fixture
+def templates(tmp_path, monkeypatch):
+    monkeypatch.setattr(dialects, "TEMPLATES", shutil.copytree(dialects.TEMPLATES, tmp_path / "templates"))
+    dialects.get_dialect.cache_clear()
+    yield dialects.TEMPLATES
+    dialects.get_dialect.cache_clear()
+
+
+@pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
+@pytest.mark.parametrize("mutation", MUTATIONS)
+def test_a_broken_scheme_is_caught(engine, templates, mutation):
+    test, name, sound, broken = MUTATIONS[mutation]
+    path = next(templates.glob(f"*/{name}.sql"))
+    assert path.read_text().count(sound) == 1
+    path.write_text(path.read_text().replace(sound, broken))
+    with pytest.raises(AssertionError, match="rows differ"):
+        test(engine)

@@ -1,0 +1,157 @@
+"""Adding batches to a stored model gives what one fit on all the rows would."""
+
+import random
+
+import pandas as pd
+import pytest
+
+import reference
+import samples
+import sqlenc
+from harness import Fitted, assert_close, assert_same
+
+TOTALS = {
+    "target": "y",
+    "training": {"scheme": "in_sample"},
+    "keep": "none",
+    "encoders": [{"type": "count", "columns": ["c"]}, {"type": "target", "columns": ["c"], "smoothing": 0}],
+}
+FIRST = pd.DataFrame({"id": [1, 2, 3], "c": ["a", "a", "b"], "y": [2.0, 4.0, 9.0]})
+SECOND = pd.DataFrame({"id": [4, 5], "c": ["a", "z"], "y": [6.0, 1.0]})
+THIRD = pd.DataFrame({"id": [6], "c": ["b"], "y": [3.0]})
+PROBE = pd.DataFrame({"c": ["a", "b", "z"]})
+AFTER_FIRST = [[2, 3], [1, 9], [0, 5]]
+AFTER_SECOND = [[3, 4], [1, 9], [1, 1]]
+AFTER_THIRD = [[3, 4], [2, 6], [1, 1]]
+
+
+def assert_totals(model, expected):
+    assert_close(model.score(PROBE)[["c_count", "c_target"]], expected)
+
+
+@pytest.mark.parametrize(
+    ("seed", "scheme", "task"),
+    [
+        (0, "kfold", "binary"),
+        (1, "leave_one_out", "multiclass"),
+        (2, "shuffle", "regression"),
+        (3, "holdout", "regression"),
+        (4, "time", "regression"),
+        (5, "window", "binary"),
+    ],
+)
+@pytest.mark.many_fits
+def test_any_split_into_batches_scores_like_one_fit(engine, seed, scheme, task):
+    frame, new = samples.sample(70 + seed), samples.new_rows()
+    spec = samples.spec(scheme, task, samples.WEIGHTS[seed % 3], samples.summed_encoders(task))
+    first, second = sorted(random.Random(seed).sample(range(20, len(frame)), 2))
+    model = Fitted(engine, spec, frame[:first])
+    engine.query(f"drop table {model.source}")
+    assert model.update(frame[second:]) is True
+    model.reload()
+    assert model.update(frame[first:second]) is True
+    assert_same(model.score(new), reference.score(spec, frame, new))
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1)], ids=["in_time_order", "with_late_batches"])
+def test_the_window_follows_the_latest_time(engine, order):
+    frame, new = samples.sample(80).sort_values("moment"), samples.new_rows()
+    spec = samples.spec("window", "regression")
+    first, *others = ([frame[:35], frame[35:50], frame[50:]][i] for i in order)
+    model = Fitted(engine, spec, first)
+    for batch in others:
+        model.update(batch)
+    assert_same(model.score(new), reference.score(spec, frame, new))
+
+
+def test_a_large_target_keeps_its_automatic_smoothing_across_batches(engine):
+    frame, new = samples.sample(81), samples.new_rows()
+    frame["price"] = frame["price"].round()
+    spec = samples.spec("in_sample", "regression", encoders=[{"type": "target", "columns": ["shop"]}])
+    large = frame.assign(price=frame["price"] + 1e9)
+    model = Fitted(engine, spec, large[:30])
+    model.update(large[30:])
+    expected = reference.score(spec, frame, new).sort_values("id")
+    assert_close(model.score(new)["shop_target"] - 1e9, expected["shop_target"], tolerance=1e-6)
+
+
+def test_a_batch_need_not_hold_every_class_or_any_label(engine):
+    frame = pd.DataFrame({"id": range(6), "c": list("abaabz"), "y": ["x", "y", "z", "x", None, None]})
+    model = Fitted(engine, TOTALS, frame[:3])
+    model.update(frame[3:4])
+    model.update(frame[4:])
+    assert_same(model.score(frame), reference.score(TOTALS | {"id": "id"}, frame, frame))
+
+
+def test_a_batch_with_the_same_ids_is_skipped(engine):
+    model = Fitted(engine, TOTALS, FIRST)
+    assert model.update(SECOND) is True
+    assert model.update(THIRD) is True
+    model.reload()
+    assert model.update(SECOND[::-1]) is False
+    assert model.update(FIRST) is False
+    assert_totals(model, AFTER_THIRD)
+
+
+def test_a_batch_with_the_same_label_is_skipped(engine):
+    model = Fitted(engine, TOTALS, FIRST)
+    assert model.update(SECOND, batch="Monday's") is True
+    model.reload()
+    assert model.update(THIRD, batch="Monday's") is False
+    assert_totals(model, AFTER_SECOND)
+    assert model.update(THIRD, batch="Tuesday's") is True
+    assert_totals(model, AFTER_THIRD)
+
+
+def test_without_ids_or_labels_every_batch_counts():
+    encoder = sqlenc.Encoder(TOTALS)
+    encoder.fit(FIRST.drop(columns="id"))
+    for batch in (THIRD, SECOND[:1], SECOND[1:]):
+        assert encoder.update(batch.drop(columns="id")) is True
+    assert_close(encoder.transform(PROBE), AFTER_THIRD)
+
+
+def test_codes_and_columns_never_move(engine):
+    kinds = ["ordinal", "binary", "gray", "one_hot", "effect", "rank_hot", "helmert", "multi_hot"]
+    spec = {"keep": "none", "encoders": [{"type": kind, "columns": ["c"], "prefix": kind} for kind in kinds]}
+    old = pd.DataFrame({"c": ["m", "x"]})
+    model = Fitted(engine, spec, old)
+    model.update(pd.DataFrame({"id": [10, 11], "c": ["x", "p"]}))
+    model.update(pd.DataFrame({"id": [12, 13, 14], "c": ["b", None, "a"]}))
+    model.reload()
+    assert_same(model.score(old), model.train)
+
+    scored = model.score(pd.DataFrame({"c": ["p", "a", "b", None, "never"]}))
+    assert list(scored["ordinal_ordinal"]) == [2, 3, 4, 5, -1]
+    # Two digits have room for one more value.
+    assert_close(scored.filter(regex="^(binary|gray)_"), [[1, 1, 1, 0]] + [[0, 0, 0, 0]] * 4)
+    assert not scored.filter(regex="^(one_hot|effect|rank_hot|helmert|multi_hot)_").to_numpy().any()
+
+
+@pytest.mark.parametrize("kind", ["quantile", "joint"])
+def test_an_encoder_that_cannot_be_updated_says_so_before_anything_changes(engine, kind):
+    model = Fitted(engine, TOTALS | {"encoders": [*TOTALS["encoders"], {"type": kind, "columns": ["c"]}]}, FIRST)
+    with pytest.raises(sqlenc.SqlencError, match=kind):
+        model.update(SECOND)
+    model.reload()
+    assert_totals(model, AFTER_FIRST)
+
+
+def test_a_bad_batch_changes_nothing_and_can_be_sent_again(engine):
+    model = Fitted(engine, TOTALS | {"weight": "w"}, FIRST.assign(w=1))
+    good = SECOND.assign(w=1)
+    for bad in (good.assign(w=[1, -1]), good.drop(columns="y"), good.drop(columns="c"), good.assign(id=[4, 4])):
+        with pytest.raises(sqlenc.SqlencError):
+            model.update(bad, batch="second")
+    model.reload()
+    assert_totals(model, AFTER_FIRST)
+    assert model.update(good, batch="second") is True
+    assert_totals(model, AFTER_SECOND)
+
+
+@pytest.mark.parametrize(("labels", "stranger"), [(["x", "y", "z"], "w"), ([0, 1, 0], 2)], ids=["multiclass", "binary"])
+def test_a_new_class_is_refused(engine, labels, stranger):
+    model = Fitted(engine, TOTALS, FIRST.assign(y=labels))
+    with pytest.raises(sqlenc.SqlencError):
+        model.update(THIRD.assign(y=stranger))
+    assert_same(model.score(FIRST), model.train)
