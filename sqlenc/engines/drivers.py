@@ -66,19 +66,27 @@ def fetch(connection: sa.Connection, sql: str, size: int) -> Iterator[Sequence[S
         with raw.client.query_row_block_stream(sql, settings={"max_block_size": size}) as blocks:
             yield from filter(None, blocks)
         return
+    size = min(size, connection.get_execution_options().get("max_row_buffer", size))  # see `begin`
     options = {"no_parameters": True, "stream_results": True, "max_row_buffer": size}
     with connection.exec_driver_sql(sql, execution_options=options) as result:
         yield from result.partitions(size)
 
 
 def begin(connection: sa.Connection, d: Dialect, *, write: bool) -> None:
-    """Opens a transaction that DDL is a part of, even on an engine that is set to commit each statement."""
+    """Sets a connection up as the dialect asks, whichever way its engine was set to commit.
+
+    Where DDL can be rolled back, that opens a transaction which DDL is a part of.
+    """
     raw: Any = connection.connection.driver_connection
+    if d.max_fetch:
+        connection.execution_options(max_row_buffer=d.max_fetch)
     if connection.dialect.name == "sqlite":
         _add_functions(raw)
         connection.begin()
         if not raw.in_transaction:
             connection.exec_driver_sql(d.begin(write))
+    elif getattr(d, "autocommit", False):
+        connection.execution_options(isolation_level="AUTOCOMMIT")  # the pool puts the old mode back
     elif d.transactional and getattr(raw, "autocommit", False) is True:
         connection.detach()  # so that the pool gets no connection back in another mode
         raw.autocommit = False

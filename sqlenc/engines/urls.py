@@ -1,6 +1,7 @@
 """Database URLs: the engine that one stands for, and the secrets in it that no message may repeat."""
 
 import re
+import traceback
 from urllib.parse import quote, quote_plus
 
 import sqlalchemy as sa
@@ -37,22 +38,35 @@ def create_engine(given: str | sa.URL) -> sa.Engine:
     url = _parse(given)
     extra = engine_name(url.get_backend_name())
     drivers = [url.drivername, *([_EXTRAS[extra]] if extra in _EXTRAS and "+" not in url.drivername else [])]
-    problem = ""
+    problem = broken = ""
     for driver in drivers:
         try:
             return sa.create_engine(url.set(drivername=driver), pool_pre_ping=True)
-        except (ImportError, sa.exc.NoSuchModuleError):
-            continue
         except Exception as error:  # each dialect reads the URL in its own way
-            problem = without_secrets(str(error), url)
-            break
+            if module := _failed_module(error):
+                broken = without_secrets(f"importing {module} fails with {type(error).__name__}: {error}", url)
+            elif not isinstance(error, ImportError | sa.exc.NoSuchModuleError):
+                problem = without_secrets(str(error), url)
+                break
     if problem:
         raise DatabaseError(f"Cannot use the URL {label(url)}: {problem} Correct it.")
+    if broken:
+        fix = f"Run: pip install 'sqlenc[{extra}]'" if extra in _EXTRAS else "Upgrade or reinstall it."
+        raise DatabaseError(
+            f"The driver for {url.drivername} is installed, but {broken.rstrip('.')}. "
+            f"It may not work with SQLAlchemy {sa.__version__}, or may lack a package that it needs. {fix}"
+        )
     fix = "Check how the URL starts, or install the database's SQLAlchemy dialect."
     if extra in _EXTRAS:
         fix = f"Run: pip install 'sqlenc[{extra}]'"
         fix += "" if _EXTRAS[extra] in drivers else f", and start the URL with {_EXTRAS[extra]}://"
     raise DatabaseError(f"The driver for {url.drivername} is not installed. {fix}")
+
+
+def _failed_module(error: Exception) -> str | None:
+    """The module that was found, and was being imported, when `error` was raised."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return next((frame.f_globals.get("__name__") for frame in frames if frame.f_code.co_name == "<module>"), None)
 
 
 def _parse(given: str | sa.URL) -> sa.URL:

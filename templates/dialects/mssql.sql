@@ -1,9 +1,11 @@
 {# SQL Server 2022 or later, and Azure SQL: earlier releases lack GREATEST and LEAST. #}
 {# A row holds 8,060 bytes. #}
 {% set max_columns = 950 %}
-{% set transactional = true %}
-{% set settings = ['set xact_abort on'] %}
+{# A new table locks its rows of the catalog until it is committed, so a run in one transaction would keep everyone
+   who lists tables waiting. #}
+{% set autocommit = true %}
 {% set nests_with = false %}
+{% set no_table = 'Invalid object name' %}
 
 {% set double_type = 'float' %}
 {% set text_type = 'nvarchar(max)' %}
@@ -36,6 +38,16 @@
 
 {% macro boolean(value) %}
 {{ 1 if value else 0 }}
+{% endmacro %}
+
+{# A cast to text keeps 6 digits of a REAL, which may need up to 9. The format En gives n + 1. #}
+{% macro shortest(value) %}
+case
+{% for digits in (6, 7, 8, 9) %}
+{% set rounded = d.as_double('format(' ~ d.as_double(value) ~ ", 'E" ~ (digits - 1) ~ "', 'en-US')") %}
+            {{ 'else' if loop.last else 'when cast(' ~ rounded ~ ' as real) = ' ~ value ~ ' then' }} {{ rounded }}
+{% endfor %}
+        end
 {% endmacro %}
 
 {% macro is_true(value) %}
@@ -135,10 +147,6 @@ convert(char(26), {{ d.utc(value) }}, 121)
 
 {% macro limit(rows) %}
 offset 0 rows fetch next {{ rows }} rows only
-{% endmacro %}
-
-{% macro begin(write) %}
-begin transaction
 {% endmacro %}
 
 {# A subquery cannot start with WITH, so the CTEs stay in front. In every template, the last one ends in a line that is

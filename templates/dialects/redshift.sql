@@ -2,8 +2,11 @@
 {% set max_stack = 1 %}
 {% set max_columns = 1600 %}
 {% set transactional = true %}
-{% set settings = ["set local timezone to 'UTC'"] %}
 {% set nests_with = false %}
+{% set no_table = 'relation .* does not exist|dropped by concurrent transaction' %}
+{# The limit of a cluster with one node. #}
+{% set max_fetch = 1000 %}
+{% set max_statement = 16000000 %}
 
 {# A column of plain VARCHAR holds 256 bytes. In a cast, it is as long as it needs to be. #}
 {% set column_types = {'text': 'varchar(max)', 'zoned': 'timestamptz'} %}
@@ -19,6 +22,26 @@
 
 {% macro without_nan(value) %}
 nullif({{ value }}, cast('NaN' as double precision))
+{% endmacro %}
+
+{# A double rounded to some significant digits. It goes through text, to be the double that those digits spell. #}
+{% macro significant(value, digits) %}
+{% set exponent = '(floor(log(abs(' ~ value ~ '))) - ' ~ (digits - 1) ~ ')' %}
+{% set whole = d.as_integer('round(' ~ value ~ ' / power(10, ' ~ exponent ~ '))') %}
+{{ d.as_double(d.concat([d.as_text(whole), "'e'", d.as_text(d.as_integer(exponent))])) }}
+{% endmacro %}
+
+{# A REAL is printed with 6 digits, and may need up to 9. #}
+{% macro shortest(value) %}
+{% set double = d.as_double(value) %}
+case
+            when {{ double }} = 0 or not abs({{ double }}) < {{ d.number(1e39) }} then {{ double }}
+{% for digits in (6, 7, 8) %}
+            when cast({{ d.significant(double, digits) }} as real) = {{ value }}
+                then {{ d.significant(double, digits) }}
+{% endfor %}
+            else {{ d.significant(double, 9) }}
+        end
 {% endmacro %}
 
 {# Comparisons ignore trailing spaces, so a key ends in a bar. #}
@@ -51,6 +74,10 @@ strtol(substring(md5({{ value }}), 1, 15), 16)
 {{ value }} ~ {{ d.text(pattern) }}
 {% endmacro %}
 
+{% macro parse_zoned(value) %}
+cast({{ value }} || '+00' as timestamptz)
+{% endmacro %}
+
 {% macro pieces(separator) %}
 select lists.cell, cast(part as varchar(max)) as piece
     from (
@@ -59,8 +86,14 @@ select lists.cell, cast(part as varchar(max)) as piece
     ) as lists, lists.parts as part
 {% endmacro %}
 
+{# The time on a clock in UTC, where a cast would use the session's zone. The bare literal takes the type of `value`,
+   so its offset counts for a TIMESTAMPTZ and is ignored for a TIMESTAMP. #}
+{% macro utc(value) %}
+(cast('1970-01-01' as timestamp) + ({{ value }} - '1970-01-01 00:00:00+00'))
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
-datediff(microsecond, cast('1970-01-01' as timestamp), cast({{ value }} as timestamp))
+datediff(microsecond, cast('1970-01-01' as timestamp), {{ d.parse_timestamp(value) if kind == 'date' else d.utc(value) }})
 {% endmacro %}
 
 {% macro iso_date(value) %}
@@ -68,25 +101,40 @@ to_char({{ value }}, 'YYYY-MM-DD')
 {% endmacro %}
 
 {% macro iso_timestamp(value) %}
-to_char(cast({{ value }} as timestamp), 'YYYY-MM-DD HH24:MI:SS.US')
+to_char({{ d.utc(value) }}, 'YYYY-MM-DD HH24:MI:SS.US')
 {% endmacro %}
 
 {% macro within(namespace) %}
 database_name = {{ d.text(namespace[0]) if namespace | length > 1 else 'current_database()' }}
-    and schema_name = {{ d.text(namespace[-1]) if namespace else 'current_schema()' }}
+    and schema_name = {{ d.text(namespace[-1]) }}
 {% endmacro %}
 
+{# The SVV views also know external schemas and other databases. But they are read on the compute nodes, which do not
+   know the search path, so a name without a schema is looked up in the leader node's catalog. #}
 {% macro list_tables(namespace) %}
+{% if namespace %}
 select table_name
 from svv_all_tables
 where {{ d.within(namespace) }}
+{% else %}
+select relations.relname
+from pg_catalog.pg_class as relations
+inner join pg_catalog.pg_namespace as spaces on spaces.oid = relations.relnamespace
+where relations.relkind in ('r', 'v') and spaces.nspname <> 'pg_catalog' and pg_table_is_visible(relations.oid)
+{% endif %}
 {% endmacro %}
 
 {% macro list_columns(table, namespace, name) %}
+{% if namespace %}
 select
     column_name,
     case when data_type = 'numeric' then 'numeric(' || numeric_precision || ',' || numeric_scale || ')' else data_type end
 from svv_all_columns
 where {{ d.within(namespace) }} and table_name = {{ d.text(name) }}
 order by ordinal_position
+{% else %}
+select col_name, col_type
+from pg_get_cols({{ d.text(table) }}) as cols (view_schema name, view_name name, col_name name, col_type varchar, col_num int)
+order by col_num
+{% endif %}
 {% endmacro %}

@@ -1,5 +1,8 @@
 {% set double_type = 'double' %}
 {% set column_types = {'timestamp': 'timestamp_ntz', 'zoned': 'timestamp_tz'} %}
+{# REAL and FLOAT4 are other names for DOUBLE. #}
+{% set float32 = '' %}
+{% set no_table = "(Object|Table) '.*' does not exist" %}
 
 {# Only an ASCII name can be written without quotes. #}
 {% macro fold(name) %}
@@ -28,6 +31,10 @@ collate({{ value }}, 'utf8')
 collate({{ key }}, '')
 {% endmacro %}
 
+{% macro trim_trailing(value, character) %}
+rtrim({{ value }}, {{ d.text(character) }})
+{% endmacro %}
+
 {% macro md5_60(value) %}
 to_number(substr(md5({{ value }}), 1, 15), 'XXXXXXXXXXXXXXX')
 {% endmacro %}
@@ -41,7 +48,7 @@ cast({{ value }} as timestamp_ntz)
 {% endmacro %}
 
 {% macro parse_zoned(value) %}
-cast({{ value }} || ' +00:00' as timestamp_tz)
+cast({{ value }} || '+00:00' as timestamp_tz)
 {% endmacro %}
 
 {% macro pieces(separator) %}

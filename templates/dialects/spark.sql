@@ -7,9 +7,11 @@
 {% set text_type = 'string' %}
 {% set column_types = {'timestamp': 'timestamp_ntz', 'zoned': 'timestamp'} %}
 {% set zoned = 'timestamp' %}
+{% set float32 = 'float' %}
 {% set table_options = 'using parquet' %}
 {% set listed_name = 1 %}
 {% set no_schema = 'SCHEMA_NOT_FOUND' %}
+{% set no_table = 'TABLE_OR_VIEW_NOT_FOUND' %}
 
 {# Spark replaces ${name} with a setting, even inside a literal. #}
 {% macro text(value) %}

@@ -2,6 +2,9 @@
 {% set max_stack = 1 %}
 {# Each join is a stage or two of a query, which may have 150. #}
 {% set max_joins = 30 %}
+{# The default of query.max-length. #}
+{% set max_statement = 1000000 %}
+{% set no_table = 'TABLE_NOT_FOUND' %}
 
 {% set double_type = 'double' %}
 {% set column_types = {'timestamp': 'timestamp(6)'} %}
