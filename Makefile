@@ -1,8 +1,11 @@
 # Needs only Python 3.11 or later, and make. Everything is installed into $(VENV).
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+# Environments of their own, for versions that cannot be installed beside the others.
+SNOWFLAKE := $(abspath $(VENV))/snowflake
+OLDEST := $(abspath $(VENV))/oldest
 
-.PHONY: demo test lint test-spark test-warehouses examples benchmark grid quality
+.PHONY: demo test lint test-oldest test-spark test-warehouses examples benchmark grid quality
 
 demo: $(VENV)/.with-sklearn
 	@mkdir -p build/demo
@@ -27,8 +30,8 @@ examples: $(VENV)/.with-test
 	cd examples/flights && $(BIN)/sqlenc sql flights.yml flights.csv --score new_flights > flights.sql
 	cd examples/dbt && $(BIN)/$$(grep '^sqlenc dbt' README.md)
 
-test-warehouses: $(VENV)/.with-test $(VENV)/.with-test-warehouses
-	PYTHON=$(BIN)/python bash .ci/warehouses $(ARGS)
+test-warehouses: $(VENV)/.with-test $(VENV)/.with-test-warehouses $(SNOWFLAKE)/.installed
+	PYTHON=$(BIN)/python SNOWFLAKE_PYTHON=$(SNOWFLAKE)/bin/python bash .ci/warehouses $(ARGS)
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python benchmarks/speed.py $(ARGS)
@@ -41,6 +44,11 @@ quality: $(VENV)/.with-benchmark
 
 $(BIN)/python:
 	python3 -m venv $(VENV)
+
+$(SNOWFLAKE)/.installed: pyproject.toml
+	python3 -m venv $(SNOWFLAKE)
+	$(SNOWFLAKE)/bin/python -m pip install --quiet --editable '.[test-snowflake]'
+	@touch $@
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'

@@ -1,6 +1,6 @@
 """The `engine` fixture: a test that asks for it runs once on each engine, in an empty database.
 
-SQLENC_TEST_ENGINES=duckdb,sqlite picks the engines; mysql, trino, spark and zetasql run only when it names them.
+SQLENC_TEST_ENGINES=duckdb,sqlite picks the engines; mysql, trino, spark, zetasql and fakesnow run only when named.
 One that is not installed is skipped, or fails when CI=true.
 A test that is about one engine says `@pytest.mark.parametrize("engine", ["postgresql"], indirect=True)`.
 One that is marked `many_fits` runs on the slower engines only when SQLENC_TEST_ENGINES names them.

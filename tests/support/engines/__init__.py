@@ -5,13 +5,14 @@ No engine loads or reads a table through sqlenc, so a fault in sqlenc cannot hid
 """
 
 from engines.base import Engine, SqlAlchemyEngine, free_port
+from engines.bigquery import ZetaSQL
 from engines.embedded import ClickHouse, DuckDB, SQLite
 from engines.postgresql import PostgreSQL
 from engines.servers import MariaDB, MySQL, Spark, Trino
-from engines.zetasql import ZetaSQL
+from engines.snowflake import FakeSnow
 
 __all__ = ["DEFAULT", "ENGINES", "Engine", "PostgreSQL", "SqlAlchemyEngine", "free_port"]
 
 _DEFAULT = (DuckDB, SQLite, PostgreSQL, MariaDB, ClickHouse)
 DEFAULT = [engine.name for engine in _DEFAULT]
-ENGINES = {engine.name: engine for engine in (*_DEFAULT, MySQL, Trino, Spark, ZetaSQL)}
+ENGINES = {engine.name: engine for engine in (*_DEFAULT, MySQL, Trino, Spark, ZetaSQL, FakeSnow)}

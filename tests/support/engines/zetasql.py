@@ -1,27 +1,14 @@
-"""BigQuery's dialect, executed by the ZetaSQL reference evaluator. That is BigQuery's language, not its service.
+"""The ZetaSQL reference evaluator, which runs BigQuery's language over tables that it is handed, and stores nothing."""
 
-The evaluator runs queries over tables that it is handed, and stores nothing. So the tables and their
-INFORMATION_SCHEMA live here, and CREATE, DROP and RENAME, once ZetaSQL has parsed them, are carried out here.
-"""
-
-import contextlib
 import datetime
 import decimal
 import functools
-import re
 from dataclasses import dataclass
 
-import pandas as pd
 import pyarrow as pa
-import pytest
 
-from engines.base import Engine, missing_package
-from sqlenc.compiler.dialects import get_dialect
-from sqlenc.engines.base import Backend
-from sqlenc.engines.remote import RemoteSession
-
-PART = r"`[^`]+`|\w+"
-PATH = rf"(?:{PART})(?:\.(?:{PART}))*"
+# A project may choose its default time zone, so no result may depend on it.
+ZONE = "America/New_York"
 EPOCH = datetime.date(1970, 1, 1)
 
 TYPES = {
@@ -121,7 +108,7 @@ class Evaluator:
 
     def _over(self, request, tables):
         request.options.language_options.CopyFrom(self._language)
-        request.options.default_timezone = "UTC"
+        request.options.default_timezone = ZONE
         request.simple_catalog.builtin_function_options.language_options.CopyFrom(self._language)
         for name, rows in tables.items():
             table = request.simple_catalog.table.add(name=name)
@@ -130,11 +117,11 @@ class Evaluator:
             request.table_content[name].CopyFrom(rows.content)
         return request
 
-    def insert(self, rows, values):
-        request = self._over(self._messages.EvaluateModifyRequest(sql=f"insert into t {values}"), {"t": rows})
+    def insert(self, name, values, tables):
+        request = self._over(self._messages.EvaluateModifyRequest(sql=f"insert into `{name}` {values}"), tables)
         request.options.language_options.supported_statement_kinds[:] = []
         for row in self._call("EvaluateModify", request, self._messages.EvaluateModifyResponse).content:
-            rows.content.table_data.row.add(cell=row.cell)
+            tables[name].content.table_data.row.add(cell=row.cell)
 
     def evaluate(self, sql, tables):
         request = self._over(self._messages.EvaluateQueryRequest(sql=sql), tables)
@@ -156,149 +143,3 @@ class Evaluator:
             for kind, value in zip(kinds, values, strict=True):
                 write_cell(row.cell.add(), kind, value)
         return Rows(list(zip(table.column_names, kinds, strict=True)), content)
-
-
-class Project(Backend):
-    """A default dataset, and any others. As in BigQuery, each statement commits at once and names keep their case."""
-
-    label = "the ZetaSQL evaluator"
-
-    def __init__(self, evaluator):
-        self.evaluator, self.dialect = evaluator, get_dialect("bigquery")
-        self.tables, self.datasets = {}, {""}
-
-    @contextlib.contextmanager
-    def session(self, *, write):
-        with contextlib.ExitStack() as stack:
-            yield ProjectSession(self, stack, write=write)
-
-    def execute(self, sql):
-        """The Rows of a query; None for any other statement."""
-        for pattern, action in {
-            rf"create table ({PATH})(?:\noptions [^\n]*\))? as\s(.*)": self._create_as,
-            rf"create table ({PATH}) \((.*)\)": self._define,
-            rf"insert into ({PATH}) (.*)": self._insert,
-            rf"drop table if exists ({PATH})": lambda name: self.tables.pop(name, None),
-            rf"alter table ({PATH}) rename to ({PART})": self._rename,
-            rf"create schema ({PART})": self.datasets.add,
-        }.items():
-            if found := re.fullmatch(pattern, sql, re.DOTALL):
-                self.evaluator.parse(sql.replace(found[2], "select 1") if action == self._create_as else sql)
-                action(found[1].replace("`", ""), *found.groups()[1:])
-                return None
-        return self._select(sql)
-
-    def _select(self, sql):
-        """The evaluator's catalog is flat, so `dataset`.`table` is handed to it as `dataset.table`."""
-        read = {}
-
-        def flatten(found):
-            name = found[2].replace("`", "")
-            if name in self.tables or "INFORMATION_SCHEMA" in name:
-                read[name] = self.tables.get(name) or self._describe(name)
-                return f"{found[1]}`{name}`"
-            return found[0]
-
-        return self.evaluator.evaluate(re.sub(rf"\b(from |join )({PATH})", flatten, sql), read)
-
-    def _describe(self, view):
-        dataset = view.partition("INFORMATION_SCHEMA")[0].rstrip(".")
-        self._require(dataset)
-        tables = {path.rpartition(".")[2]: rows for path, rows in self.tables.items() if _dataset(path) == dataset}
-        if view.endswith(".TABLES"):
-            return self.evaluator.rows(pa.table({"table_name": list(tables)}))
-        columns = [
-            (table, name, kind.replace("DOUBLE", "FLOAT64"), place, "NO")
-            for table, rows in tables.items()
-            for place, (name, kind) in enumerate(rows.columns, 1)
-        ]
-        names = ["table_name", "column_name", "data_type", "ordinal_position", "is_hidden"]
-        return self.evaluator.rows(pa.table(list(map(list, zip(*columns, strict=True))), names=names))
-
-    def _create_as(self, name, select):
-        self.store(name, self._select(select))
-
-    def _define(self, name, columns):
-        typed = [f"cast(null as {kind}) as {column}" for column, kind in re.findall(rf"({PART}) (\w+)", columns)]
-        self._create_as(name, f"select {', '.join(typed)} limit 0")
-
-    def _insert(self, name, values):
-        self.evaluator.insert(self._table(name), values)
-
-    def _rename(self, name, new_name):
-        self.store(".".join(filter(None, [_dataset(name), new_name.strip("`")])), self._table(name))
-        del self.tables[name]
-
-    def _table(self, name):
-        if name not in self.tables:
-            raise Refused(f"Not found: Table {name}")
-        return self.tables[name]
-
-    def _require(self, dataset):
-        if dataset not in self.datasets:
-            raise Refused(f"Not found: Dataset {dataset}")
-
-    def store(self, name, rows):
-        self._require(_dataset(name))
-        names = [column.lower() for column, _ in rows.columns]
-        if name in self.tables:
-            raise Refused(f"Already Exists: Table {name}")
-        if len(set(names)) < len(names):
-            raise Refused(f"Duplicate column names in {name}")
-        for column in names:
-            if re.search(r'[!"$()*,./;?@\[\\\]^`{}~]', column) or len(column) > 300:
-                raise Refused(f"Invalid field name {column!r}")
-        self.tables[name] = rows
-
-
-def _dataset(path):
-    return path.rpartition(".")[0]
-
-
-class ProjectSession(RemoteSession):
-    failures = (Refused,)
-
-    def __init__(self, project, stack, *, write):
-        super().__init__(project.dialect, stack, None, write=write)
-        self._project = project
-
-    def query(self, sql, what):
-        with self.doing(what, sql):
-            return self._execute(sql)
-
-    def _execute(self, sql):
-        rows = self._project.execute(sql)
-        return rows.tuples() if rows else []
-
-    def _fetch(self, sql, size):
-        return filter(None, [self._execute(sql)])
-
-
-class ZetaSQL(Engine):
-    name = "zetasql"
-
-    @classmethod
-    def missing(cls):
-        return missing_package("zetasql")
-
-    def start(self):
-        self._evaluator = Evaluator()
-
-    def open(self, directory):
-        self.db = Project(self._evaluator)
-
-    def shared(self):
-        pytest.skip("the evaluator's tables live in this process")
-
-    def quote(self, name):
-        return f"`{name}`"
-
-    def query(self, sql):
-        rows = self.db.execute(sql)
-        return rows and pd.DataFrame(rows.tuples(), columns=[name for name, _ in rows.columns])
-
-    def tables(self):
-        return sorted(name for name in self.db.tables if not _dataset(name))
-
-    def _create(self, name, table):
-        self.db.store(name, self._evaluator.rows(table))
