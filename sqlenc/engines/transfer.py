@@ -4,8 +4,9 @@ import json
 import mmap
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.compiler.facts import Kind, as_utc
+from sqlenc.engines.conversions import as_clock_text, is_binary, is_clock
 from sqlenc.errors import DataError
 
 BATCH_CELLS = 500_000  # how many values are held as Python objects at a time
@@ -34,8 +36,22 @@ def type_name(portable: pa.DataType) -> str:
     return _NAMES.get(portable, "decimal")
 
 
-def portable_schema(schema: pa.Schema) -> pa.Schema:
-    return pa.schema([(field.name, _portable(field.type)) for field in schema])
+def portable_schema(schema: pa.Schema, as_text: Collection[str] = ()) -> pa.Schema:
+    return pa.schema([(each.name, pa.string() if each.name in as_text else _portable(each.type)) for each in schema])
+
+
+def has_long_decimals(given: pa.DataType) -> bool:
+    """Whether it may travel as decimals of more digits than a double holds."""
+    portable = _portable(given)
+    return bool(pa.types.is_decimal(portable) and portable.precision > 15)
+
+
+def survives_without_decimals(column: pa.ChunkedArray) -> bool:
+    """Whether an engine that stores decimals as 64-bit integers or as doubles keeps each of these."""
+    numbers = (Decimal(value) for chunk in column.chunks for value in chunk.drop_null().to_pylist())
+    if not _portable(column.type).scale:
+        return all(-(2**63) <= number < 2**63 for number in numbers)
+    return all(abs(number) < 10**15 and Decimal(f"{float(number):.15g}") == number for number in numbers)
 
 
 def _portable(given: pa.DataType) -> pa.DataType:
@@ -51,23 +67,42 @@ def _portable(given: pa.DataType) -> pa.DataType:
     return _TYPES[next((name for name, test in tests.items() if getattr(pa.types, test)(given)), "text")]
 
 
-def outgoing(rows: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
-    """Batches of a bounded size in the portable schema, with NaN as NULL: some engines cannot hold it."""
-    schema = portable_schema(rows.schema)
+def outgoing(rows: pa.RecordBatchReader, schema: pa.Schema, losses: dict[str, str]) -> Iterator[pa.RecordBatch]:
+    """Batches of a bounded size in a portable schema, with NaN as NULL: some engines cannot hold it.
+
+    For a column whose values change on the way, `losses` gets what it holds that the engine cannot.
+    """
     size = max(1, BATCH_CELLS // len(schema))
     for batch in rows:
         for start in range(0, batch.num_rows, size):
-            columns = batch.slice(start, size).columns
-            yield pa.record_batch([_sent(*each) for each in zip(columns, schema.types, strict=True)], schema=schema)
+            sent = []
+            for field, given in zip(schema, batch.slice(start, size).columns, strict=True):
+                column = given.dictionary_decode() if pa.types.is_dictionary(given.type) else given
+                sent.append(_sent(column, field.type))
+                if is_binary(column.type) and sent[-1].cast(pa.binary()) != column.cast(pa.binary()):
+                    losses[field.name] = "bytes that are not text"
+                elif pa.types.is_timestamp(column.type) and sent[-1].cast(column.type) != column:
+                    losses[field.name] = "nanoseconds"
+            yield pa.record_batch(sent, schema=schema)
 
 
 def _sent(column: pa.Array, wanted: pa.DataType) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    if is_clock(column.type):
+        return as_clock_text(column)
     if wanted == pa.string() and column.type not in (pa.string(), pa.large_string()):
         return _array([_as_text(value) for value in column.to_pylist()], wanted)
     column = column.cast(wanted, safe=not pa.types.is_timestamp(wanted))
     return pc.if_else(pc.is_nan(column), None, column) if wanted == pa.float64() else column
+
+
+def awkward_value(batch: pa.RecordBatch) -> str | None:
+    """Names a column with a value that some engines refuse."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if column.type == pa.float64() and pc.any(pc.is_inf(column)).as_py():
+            return f"The column {name!r} holds an infinity"
+        if column.type == pa.string() and pc.any(pc.match_substring(column, "\0")).as_py():
+            return f"The column {name!r} holds a NUL character"
+    return None
 
 
 def values(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:
@@ -131,18 +166,28 @@ def _array(column: list[Any], wanted: pa.DataType) -> pa.Array:
 def _as_text(value: object) -> str | None:
     if isinstance(value, bytes | memoryview):
         return bytes(value).decode(errors="backslashreplace")
+    if isinstance(value, Decimal):
+        return format(value, "f")
     if isinstance(value, list | dict | tuple):
         return json.dumps(value, default=str, ensure_ascii=False)
     return None if value is None else str(value)
 
 
+def _as_double(value: Any) -> float:
+    if isinstance(value, int) and float(value) != value:
+        raise ValueError(f"{value} would be rounded")
+    return float(value)
+
+
 def _as_moment(value: object) -> datetime:
+    if re.search(r"[.]\d{6}0*[1-9]", str(value)):
+        raise ValueError(f"{value} would lose its nanoseconds")
     return as_utc(datetime.fromisoformat(str(value)))
 
 
 _CONVERTERS = {
     _TYPES["boolean"]: bool,
-    _TYPES["float"]: float,
+    _TYPES["float"]: _as_double,
     _TYPES["date"]: lambda value: _as_moment(value).date(),
     _TYPES["timestamp"]: _as_moment,
     _TYPES["zoned"]: _as_moment,
@@ -150,11 +195,11 @@ _CONVERTERS = {
 }
 
 
-def spooled(rows: pa.RecordBatchReader, folder: Path) -> pa.Table:
+def spooled(rows: pa.RecordBatchReader, folder: Path | None = None) -> pa.Table:
     """The rows as a table that lives in a nameless file in `folder`, and not in memory."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        with pa.ipc.new_file(file, rows.schema) as writer:
+        with pa.ipc.new_stream(file, rows.schema) as writer:
             for batch in rows:
                 writer.write_batch(batch)
         file.flush()
-        return pa.ipc.open_file(pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))).read_all()
+        return pa.ipc.open_stream(pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))).read_all()

@@ -1,8 +1,13 @@
-"""What the name of a data file says: which files it stands for, their format, and the values in their folders."""
+"""A data file: which files a name stands for, their format, the values in their folders, and their faults."""
 
+import csv
 import glob
+import gzip
+import io
 import os
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,17 +23,15 @@ _WORKBOOKS = ("xlsx", "xlsm", "xls", "ods")
 _FOREIGN = ("zip", "bz2", "xz", "feather")
 _ENDING = re.compile(rf"(?i)(?:\.(\w+?))?(?:\.({'|'.join(_COMPRESSIONS)}))?$")
 
+DAMAGED = "The file may be damaged or cut short; make it again."
+
 # DuckDB's words for what is wrong with a file, and ours.
 _FAULTS = {
     r"Expected Number of Columns: (\d+) Found: (\d+)": "fields in the header: {0}; in this row: {1}. "
     "Correct the row, or say how the file is laid out (--delimiter, --skip).",
-    r"(?i)invalid unicode|not [\w-]+ encoded": "the text is in another encoding. Name it with --encoding "
-    "(latin-1 or utf-16), or save the file as UTF-8.",
-    r"unterminated quote": "a quote is not closed. Close it, and double any quote inside a quoted field.",
-    r"state machine reached an invalid state": "it mixes kinds of line end, or has a stray quote. "
-    "Save it again with one kind of line end.",
-    r"Error when sniffing": "its rows cannot be told apart. Check that every quote is closed, and give --delimiter.",
-    r"(?i)maximum line size": "the row is longer than 2 MB. Check for an open quote, or use Parquet.",
+    r"(?i)invalid unicode|UTF-8": "the text is not UTF-8. Name its encoding with --encoding, such as cp1252.",
+    r"unterminated quote|invalid state": "a quote is not closed. Close it, and double any quote inside a quoted field.",
+    r"(?i)maximum line size|field larger": "the row is longer than 2 MB. Check for an open quote, or use Parquet.",
     r"zero-length delimited identifier": "a key is empty. Give it a name.",
     r"Malformed JSON": "this is not valid JSON. Every line must be one JSON object, in UTF-8.",
     r"No space left|Disk quota|File too large": "the disk is full. Free some space, or use another disk.",
@@ -79,6 +82,33 @@ class DataFile:
             )
         return _FORMATS[self.extension]
 
+    @contextmanager
+    def open(self, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+        """Its text, with line ends as they are."""
+        try:
+            with self._text(encoding, "strict") as text:
+                yield text
+        except UnicodeDecodeError:
+            with self._text(encoding, "replace") as text:
+                line = next((number for number, line in enumerate(text, 1) if "\ufffd" in line), 1)
+            raise DataError(
+                f"{self}, line {line}: the text is not {encoding or 'UTF-8'}. Name its encoding with --encoding, "
+                "such as cp1252 (Western Windows), cp1251, shift_jis or utf-16."
+            ) from None
+        except UnicodeError as error:
+            raise DataError(f"{self} is not {encoding}: {error}. Give another --encoding, such as utf-16-le.") from None
+        except (OSError, EOFError, zlib.error, csv.Error) as error:
+            raise DataError(f"{self}: {_explained(str(error), DAMAGED)}") from None
+
+    def _text(self, encoding: str | None, errors: str) -> io.TextIOWrapper:
+        if self.compression == "zstd":
+            import pyarrow as pa
+
+            stream = pa.input_stream(self.path, "zstd")
+        else:
+            stream = gzip.open(self.path) if self.compression == "gzip" else self.path.open("rb")  # noqa: SIM115
+        return io.TextIOWrapper(stream, encoding or "utf-8", errors, newline="")
+
 
 def is_file(name: str | os.PathLike[str]) -> bool:
     """Whether a source or destination names a file, not a table."""
@@ -111,7 +141,15 @@ def _folders(name: Path) -> dict[str, str | None]:
 def folder_columns(files: Sequence[DataFile], own: Sequence[str]) -> list[str]:
     """The columns that folders add to the files' own."""
     taken = {name.casefold() for name in own}
-    return list(dict.fromkeys(key for file in files for key in file.folders if key.casefold() not in taken))
+    added = list(dict.fromkeys(key for file in files for key in file.folders if key.casefold() not in taken))
+    refuse_repeats(f"The folders of {files[0]}", added)
+    return added
+
+
+def refuse_repeats(where: str, names: Sequence[str]) -> None:
+    counts = Counter(name.casefold() for name in names)
+    if repeated := [name for name in names if counts[name.casefold()] > 1]:
+        raise DataError(f"{where}: more than one column is called {repeated[0]!r}, ignoring case. Rename all but one.")
 
 
 def require_same_columns(files: Sequence[DataFile], columns: Sequence[Sequence[str]]) -> None:
@@ -135,8 +173,11 @@ def faults_of(name: object, fix: str) -> Iterator[None]:
         if "Out of Memory" in said or "INTERRUPT" in said:
             raise
         line = re.search(r"(?:on Line:|in line) (\d+)", said)
-        known = (ours.format(*found.groups()) for theirs, ours in _FAULTS.items() if (found := re.search(theirs, said)))
-        fault = next(known, f"{said.splitlines()[0].split('Error: ', 1)[-1].rstrip('. ')}. {fix}")
         # For malformed JSON, DuckDB names the line after the one at fault.
         where = f", line {int(line[1]) - ('Malformed JSON' in said)}" if line else ""
-        raise DataError(f"{name}{where}: {fault}") from None
+        raise DataError(f"{name}{where}: {_explained(said, fix)}") from None
+
+
+def _explained(said: str, fix: str) -> str:
+    known = (ours.format(*found.groups()) for theirs, ours in _FAULTS.items() if (found := re.search(theirs, said)))
+    return next(known, f"{said.splitlines()[0].split('Error: ', 1)[-1].rstrip('. ')}. {fix}")

@@ -2,43 +2,64 @@
 
 import re
 import secrets
+import shutil
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from sqlenc.compiler.facts import Source
 from sqlenc.compiler.names import Namer
 from sqlenc.engines.base import Table, log
 from sqlenc.engines.duck import DuckSession
 from sqlenc.errors import DatabaseError, DataError
-from sqlenc.io.datafile import DataFile, faults_of, find, folder_columns, is_file, require_same_columns
-from sqlenc.io.layout import find_layout, refuse_repeats
+from sqlenc.io import parquet
+from sqlenc.io.datafile import (
+    DAMAGED,
+    DataFile,
+    faults_of,
+    find,
+    folder_columns,
+    is_file,
+    refuse_repeats,
+    require_same_columns,
+)
+from sqlenc.io.layout import find_layout, is_regular, regular_copy
 from sqlenc.io.reading import Reading
-from sqlenc.io.spellings import Field, Typist, Use
+from sqlenc.io.spellings import Field, TypeDetector, Use
 
-__all__ = ["Opened", "Use", "is_file", "is_text", "paths", "read", "write"]
+__all__ = [
+    "FileSource",
+    "Opened",
+    "Use",
+    "is_file",
+    "is_parquet",
+    "is_text",
+    "paths",
+    "read",
+    "verify_unchanged",
+    "write",
+]
 
-_POSITION = "row__number"
 _SIGNATURES = {b"PK\x03\x04": "an Excel workbook or a zip archive", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
-_DAMAGED = "The file may be damaged or cut short; make it again."
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    versions: Mapping[Path, object] = field(default_factory=dict)  # of the files that are read anew by each query
+    types: Mapping[str, Any] = field(default_factory=dict)  # the Arrow types of columns that DuckDB holds in another
 
 
 @dataclass(frozen=True)
 class Opened:
     table: Table
-    source: Source
+    source: FileSource
+    orders: Mapping[str, list[Any]] = field(default_factory=dict)  # the levels of ordered categoricals
 
-
-@dataclass(frozen=True)
-class _Contents:
-    """The columns of some text files, and the SQL that reads each file."""
-
-    names: list[str]
-    readers: list[str]
-    unnamed: Sequence[str] = ()
-    quoted: Mapping[str, bool] = field(default_factory=dict)  # see Field
+    def verify_unchanged(self) -> None:
+        verify_unchanged(self.source)
 
 
 def paths(pattern: str) -> list[Path]:
@@ -57,15 +78,52 @@ def read(session: DuckSession, pattern: str, reading: Reading, uses: Mapping[str
             raise DataError(f"{pattern} matches files of two formats, {files[0]} and {file}. Narrow the pattern.")
         _check_start(file)
     _keep_order(session)
+    d, versions = session.dialect, {file.path: _version(file.path) for file in files}
+    uses = {name.casefold(): use for name, use in uses.items()}
     if files[0].format == "parquet":
-        return _read_parquet(session, pattern, files)
-    contents = (_csv_contents if files[0].format == "csv" else _json_contents)(session, files, reading)
-    return _read_text(session, pattern, files, contents, reading, uses, verbatim)
+        scan = parquet.scan(session, pattern, files, uses)
+    else:
+        with tempfile.TemporaryDirectory(prefix="sqlenc-") as folder:
+            scan = _load_text(session, pattern, files, reading, uses, verbatim, Path(folder))
+        _verify(versions)
+        versions = {}  # the rows are now in a table
+    view = _temporary(session, d.drop_view)
+    session.query(d.create_view(view.sql(d), scan.select), f"reading {pattern}")
+    hidden = {scan.position, *scan.verbatim.values()}
+    columns = {name: kind for name, kind in session.columns(view).items() if name not in hidden}
+    return Opened(
+        view,
+        FileSource(pattern, columns, scan.position, scan.verbatim, versions=versions, types=scan.types),
+        scan.orders,
+    )
+
+
+def verify_unchanged(source: Source) -> None:
+    """Call it after the last query of a source, and before anything is stored. Only files can fail it."""
+    if isinstance(source, FileSource):
+        _verify(source.versions)
+
+
+def _verify(versions: Mapping[Path, object]) -> None:
+    for path, version in versions.items():
+        if _version(path) != version:
+            raise DataError(f"{path} changed while it was being read. Run this again when nothing is writing to it.")
+
+
+def _version(path: Path) -> object:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None
 
 
 def is_text(path: Path) -> bool:
     """Whether a destination spells its values as text. Raises if its format is unknown."""
     return DataFile(path).format == "csv"
+
+
+def is_parquet(path: Path) -> bool:
+    return DataFile(path).format == "parquet"
 
 
 def write(session: DuckSession, select: str, path: Path, like: Path) -> int:
@@ -114,94 +172,88 @@ def _temporary(session: DuckSession, drop: Callable[[str], str]) -> Table:
     return table
 
 
-def _view(session: DuckSession, pattern: str, select: str, position: str, verbatim: Mapping[str, str]) -> Opened:
-    d = session.dialect
-    view = _temporary(session, d.drop_view)
-    session.query(d.create_view(view.sql(d), select), f"reading {pattern}")
-    hidden = {position, *verbatim.values()}
-    columns = {name: kind for name, kind in session.columns(view).items() if name not in hidden}
-    return Opened(view, Source(pattern, columns, position, verbatim))
+def _json_keys(session: DuckSession, file: DataFile, readable: DataFile) -> dict[str, bool]:
+    """Each key, and whether any of its values is a string."""
+    with faults_of(file, "Every line must be one JSON object."):
+        return dict(map(tuple, session.query(session.dialect.sql.files.json_keys(readable), f"reading {file}")))
 
 
-def _read_parquet(session: DuckSession, pattern: str, files: Sequence[DataFile]) -> Opened:
-    d, sql = session.dialect, session.dialect.sql.files
-    columns, sizes = [], []
-    for file in files:
-        with faults_of(f"{file} cannot be read as Parquet", _DAMAGED):
-            columns.append([name for name, _ in session.query(d.describe(sql.parquet([file])), f"reading {file}")])
-            sizes += [session.query(sql.parquet_rows(file), f"reading {file}")[0][0]] if files[1:] else []
-    require_same_columns(files, columns)
-    own, added = {name.lower() for name in columns[0]}, folder_columns(files, columns[0])
-    if added and "file_index" in own:
-        raise DataError(f"{pattern} has a column file_index, which DuckDB needs for reading folders. Rename it.")
-    folders = []
-    for name in added:
-        values = [file.folders.get(name) for file in files]
-        folders.append((name, values, all(v is None or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", v) for v in values)))
-    counted = "file_row_number" in own or ("file_index" in own and len(files) > 1)
-    position = Namer([*own, *added]).claim(_POSITION)
-    select = sql.numbered_parquet(files, list(accumulate(sizes[:-1], initial=0)), folders, position, counted)
-    return _view(session, pattern, select, position, {})
+def _readable_json(file: DataFile, reading: Reading, folder: Path, place: int) -> DataFile:
+    """The file, or a copy of it in UTF-8 without a byte-order mark."""
+    if reading.skip:
+        raise DataError(f"{file} is JSON, which has no header. Remove --skip.")
+    with file.open(reading.encoding) as text:
+        start = text.read(1024)
+        if file.extension != "json" and (array := re.match(r"\ufeff?\s*\[", start)):
+            line = len(array[0].splitlines())
+            raise DataError(
+                f"{file}, line {line}: an array starts here. Name the file .json, or put an object on each line."
+            )
+        if not (reading.encoding or start.startswith("\ufeff")):
+            return file
+        with (path := folder / f"{place}.{file.extension}").open("w", encoding="utf-8", newline="") as copy:
+            copy.write(start.removeprefix("\ufeff"))
+            shutil.copyfileobj(text, copy)
+    return DataFile(path)
 
 
-def _csv_contents(session: DuckSession, files: Sequence[DataFile], reading: Reading) -> _Contents:
-    layouts = []
-    for file in files:
-        with faults_of(file, _DAMAGED):
-            layouts.append(find_layout(session, file, reading))
-    require_same_columns(files, [layout.names for layout in layouts])
-    readers = [session.dialect.sql.files.csv(*pair, reading.codec) for pair in zip(files, layouts, strict=True)]
-    return _Contents(layouts[0].names, readers, layouts[0].unnamed)
-
-
-def _json_contents(session: DuckSession, files: Sequence[DataFile], reading: Reading) -> _Contents:
-    sql = session.dialect.sql.files
-    if reading.codec != "utf-8" or reading.skip:
-        raise DataError(f"{files[0]} is JSON, which is always UTF-8 and has no header. Remove --encoding and --skip.")
-    quoted: dict[str, bool] = {}
-    for file in files:
-        with faults_of(file, "Every line must be one JSON object, in UTF-8."):
-            for name, is_quoted in session.query(sql.json_keys(file), f"reading {file}"):
-                quoted[name] = quoted.get(name, False) or is_quoted
-    if not quoted:
-        raise DataError(f"{files[0]} is empty, or holds no JSON objects. Every line must be one object.")
-    refuse_repeats(str(files[0]), list(quoted))
-    return _Contents(list(quoted), [sql.json(file, list(quoted)) for file in files], quoted=quoted)
-
-
-def _read_text(
+def _load_text(
     session: DuckSession,
     pattern: str,
     files: Sequence[DataFile],
-    contents: _Contents,
     reading: Reading,
     uses: Mapping[str, Use],
     verbatim: bool,
-) -> Opened:
+    folder: Path,
+) -> parquet.Scan:
+    """Loads every value as text, and then finds each column's type. Copies of the files may be made in `folder`."""
     d, sql = session.dialect, session.dialect.sql.files
-    added, use_of = folder_columns(files, contents.names), {name.casefold(): use for name, use in uses.items()}
+    quoted: dict[str, bool] = {}
+    readers = []
+    if files[0].format == "csv":
+        layouts = [find_layout(file, reading, uses.keys()) for file in files]
+        require_same_columns(files, [layout.names for layout in layouts])
+        names, unnamed = layouts[0].names, layouts[0].unnamed
+        places = {name.casefold(): place for place, name in enumerate(names)}
+        for number, (file, layout) in enumerate(zip(files, layouts, strict=True)):
+            if not is_regular(file, reading, layout):
+                file = regular_copy(file, reading, layout, folder / f"{number}.csv")
+            readers.append(sql.csv(file, layout, [f"field_{places[name.casefold()]}" for name in layout.names]))
+    else:
+        readable = [_readable_json(file, reading, folder, place) for place, file in enumerate(files)]
+        for pair in zip(files, readable, strict=True):
+            quoted |= {
+                name: has_text or quoted.get(name, False) for name, has_text in _json_keys(session, *pair).items()
+            }
+        if not quoted:
+            raise DataError(f"{files[0]} is empty, or holds no JSON objects. Every line must be one object.")
+        names, unnamed = list(quoted), []
+        refuse_repeats(str(files[0]), names)
+        readers = [sql.json(file, names) for file in readable]
+
+    added = folder_columns(files, names)
     fields = [
-        Field(name, f"field_{place}", use_of.get(name.casefold()), contents.quoted.get(name))
-        for place, name in enumerate([*contents.names, *added])
+        Field(name, f"field_{place}", uses.get(name.casefold()), quoted.get(name))
+        for place, name in enumerate([*names, *added])
     ]
     table = _temporary(session, d.drop_table).sql(d)
     session.query(sql.create(table, [each.column for each in fields]), f"reading {pattern}")
-    for file, reader in zip(files, contents.readers, strict=True):
-        with faults_of(file, _DAMAGED):
-            constants = [file.folders.get(name) for name in added]
-            session.query(sql.load(table, reader, contents.names, constants), f"reading {file}")
-    table, first = _rows_of_data(session, pattern, table, fields[: len(contents.names)])
+    read = names if quoted else [each.column for each in fields[: len(names)]]
+    for file, reader in zip(files, readers, strict=True):
+        with faults_of(file, DAMAGED):
+            session.query(sql.load(table, reader, read, [file.folders.get(name) for name in added]), f"reading {file}")
+    table, first = _rows_of_data(session, pattern, table, fields[: len(names)])
 
-    typed = Typist(session, table, first, pattern, reading).decide(fields)
+    typed = TypeDetector(session, table, first, pattern, reading).detect(fields)
     # A delimiter at the end of every line makes a column with neither name nor values.
-    named = {each.name: how for each, how in typed.items() if not (how.is_empty and each.name in contents.unnamed)}
+    named = {each.name: how for each, how in typed.items() if not (how.is_empty and each.name in unnamed)}
     namer = Namer(named)
-    position, columns, spelled = namer.claim(_POSITION), [(name, how.value) for name, how in named.items()], {}
+    position, columns, spelled = namer.claim("row__number"), [(name, how.value) for name, how in named.items()], {}
     for place, (name, how) in enumerate(named.items()):
-        if verbatim and how.value != how.spelled:
+        if how.is_rounded or (verbatim and how.value != how.spelled):
             spelled[name] = namer.claim(f"spelled__{place}")
             columns.append((spelled[name], how.spelled))
-    return _view(session, pattern, sql.typed(table, columns, first, position), position, spelled)
+    return parquet.Scan(sql.typed(table, columns, first, position), position, spelled)
 
 
 def _rows_of_data(session: DuckSession, pattern: str, table: str, fields: Sequence[Field]) -> tuple[str, int]:

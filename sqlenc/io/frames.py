@@ -1,33 +1,43 @@
 """Data frames in, and the same kind out. Kept columns never pass through the engine, so they stay as they are."""
 
+import re
 import sys
 import threading
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sqlenc.compiler.plan import Column
+from sqlenc.engines.conversions import as_clock_text
 from sqlenc.errors import DataError
 
+_SURROGATE = "a lone surrogate, which is not valid Unicode. Read the data again in its right encoding, or remove it."
 
-class Frame(ABC):
-    def __init__(self, native: Any) -> None:
-        self.native = native
+
+class Frame:
+    """An Arrow table or a Polars frame. `as_given` makes one of those into the kind of frame that the caller gave."""
+
+    def __init__(self, native: Any, as_given: Callable[[Any], Any] = lambda frame: frame) -> None:
+        self.native, self._as_given = native, as_given
+        self.types: dict[str, Any] = {}  # the Arrow types of the columns that were read, before any change
+        self._polars: Any = None if isinstance(native, pa.Table) else sys.modules.get("polars")
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise DataError(f"The frame has more than one column called {repeated[0]!r}. Rename or drop all but one.")
+        if invalid := [name for name in self.names if re.search("[\ud800-\udfff]", name)]:
+            raise DataError(f"The frame: the name of column {invalid[0]!r} has {_SURROGATE}")
 
     def __len__(self) -> int:
         return len(self.native)
 
     @cached_property
     def names(self) -> list[str]:
-        return [str(name) for name in self.native.columns]
+        return list(map(str, self.native.column_names if isinstance(self.native, pa.Table) else self.native.columns))
 
     def to_arrow(self, names: Sequence[str], position: str) -> pa.Table:
         """Some of the columns, and one more that numbers the rows."""
@@ -35,26 +45,63 @@ class Frame(ABC):
 
     def column(self, name: str) -> Any:
         """A column as Arrow, in a type that every engine reads."""
-        return _readable(self._column(name))
+        try:
+            column = self._column(name)
+        except UnicodeEncodeError as error:
+            raise DataError(f"The frame: {error.object[:40]!r} in column {name!r} has {_SURROGATE}") from None
+        self.types[name] = column.type
+        return _readable(column)
 
-    @abstractmethod
-    def _column(self, name: str) -> Any: ...
+    def _column(self, name: str) -> Any:
+        column = self.native[name]
+        if not self._polars:
+            return column
+        # Arrow lacks these types.
+        return _as_text(column) if str(column.dtype) in ("Object", "Int128", "UInt128") else column.to_arrow()
 
-    @abstractmethod
+    def order(self, name: str) -> list[Any] | None:
+        """The declared levels of an ordered categorical, as `column` gives its values. None for any other column."""
+        levels = self._levels(name)
+        return None if levels is None else list(dict.fromkeys(_readable(levels).to_pylist()))
+
+    def _levels(self, name: str) -> Any:
+        column = self.native[name]
+        if self._polars:
+            return column.dtype.categories.to_arrow() if column.dtype == self._polars.Enum else None
+        if not getattr(column.type, "ordered", False):
+            return None
+        return pa.chunked_array([chunk.dictionary for chunk in column.chunks], column.type.value_type)
+
     def beside(self, kept: Sequence[str], rows: Any, encoded: pa.Table, *, exact: bool = False) -> Any:
         """The `kept` columns of these `rows` (None for all), then the `encoded` columns.
 
         In pandas, integers with missing values become floats, unless they must stay `exact`.
         """
+        own = [self.native[name] for name in kept]
+        if self._polars:
+            own = [column if rows is None else column.gather(rows) for column in own]
+            return self._as_given(self._polars.DataFrame([*own, *self._polars.from_arrow(encoded)]))
+        own = [column if rows is None else _without_views(column).take(rows).cast(column.type) for column in own]
+        schema = pa.schema([*map(self.native.field, kept), *encoded.schema])
+        return self._as_given(pa.table([*own, *encoded.columns], schema=schema))
 
-    @abstractmethod
     def like(self, table: pa.Table) -> Any:
         """`table` as this kind of frame."""
+        return self._as_given(self._polars.from_arrow(table) if self._polars else table)
 
 
 class Pandas(Frame):
+    """Arrow has no place for pandas' index, its names that are not text, or its columns of objects."""
+
+    def _series(self, name: str) -> Any:
+        return self.native.iloc[:, self.names.index(name)]
+
     def _column(self, name: str) -> Any:
-        return from_pandas(self.native.iloc[:, self.names.index(name)])
+        return from_pandas(self._series(name))
+
+    def _levels(self, name: str) -> Any:
+        dtype = self._series(name).dtype
+        return from_pandas(dtype.categories.to_series()) if getattr(dtype, "ordered", False) else None
 
     def beside(self, kept: Sequence[str], rows: Any, encoded: pa.Table, *, exact: bool = False) -> Any:
         import pandas as pd
@@ -69,57 +116,7 @@ class Pandas(Frame):
         return pd.concat([own, added], axis=1) if kept else added
 
     def like(self, table: pa.Table) -> Any:
-        return table.to_pandas()
-
-
-class Polars(Frame):
-    def __init__(self, native: Any) -> None:
-        self._polars = sys.modules["polars"]
-        self._lazy = isinstance(native, self._polars.LazyFrame)
-        super().__init__(native.collect() if self._lazy else native)
-
-    def _column(self, name: str) -> Any:
-        series = self.native.get_column(name)
-        if str(series.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types
-            return _as_text(series.to_list())
-        return series.to_arrow()
-
-    def beside(self, kept: Sequence[str], rows: Any, encoded: pa.Table, *, exact: bool = False) -> Any:
-        own = [self.native.get_column(name) for name in kept]
-        columns = [*(each if rows is None else each.gather(rows) for each in own), *self._polars.from_arrow(encoded)]
-        return self._as_given(self._polars.DataFrame(columns))
-
-    def like(self, table: pa.Table) -> Any:
-        return self._as_given(self._polars.from_arrow(table))
-
-    def _as_given(self, frame: Any) -> Any:
-        return frame.lazy() if self._lazy else frame
-
-
-class Arrow(Frame):
-    @cached_property
-    def names(self) -> list[str]:
-        return list(self.native.column_names)
-
-    def _column(self, name: str) -> Any:
-        return self.native.column(name)
-
-    def beside(self, kept: Sequence[str], rows: Any, encoded: pa.Table, *, exact: bool = False) -> Any:
-        own = self.native.select(kept)
-        columns = [column if rows is None else _without_views(column).take(rows).cast(column.type) for column in own]
-        return self.like(pa.table([*columns, *encoded.columns], schema=pa.schema([*own.schema, *encoded.schema])))
-
-    def like(self, table: pa.Table) -> Any:
-        return table
-
-
-class Relation(Arrow):
-    """A DuckDB relation belongs to its own connection, so it is read once, into Arrow."""
-
-    def like(self, table: pa.Table) -> Any:
-        duckdb = sys.modules["duckdb"]
-        # The default connection lets `duckdb.sql` query the result, but serves one thread at a time.
-        return (duckdb if threading.current_thread() is threading.main_thread() else duckdb.connect()).from_arrow(table)
+        return to_numpy_backed(table, date_as_object=True)
 
 
 def as_frame(given: Any) -> Frame:
@@ -127,15 +124,22 @@ def as_frame(given: Any) -> Frame:
     if "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame):
         return Pandas(given)
     if polars and isinstance(given, polars.DataFrame | polars.LazyFrame):
-        return Polars(given)
-    if kind == "DuckDBPyRelation":
-        return Relation(given.to_arrow_table())
-    if isinstance(given, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
-        return Arrow(pa.table(given))
+        return Frame(given) if isinstance(given, polars.DataFrame) else Frame(given.collect(), polars.DataFrame.lazy)
+    if kind == "DuckDBPyRelation":  # it belongs to its own connection, so it is read once, into Arrow
+        return Frame(given.to_arrow_table(), _as_relation)
+    with suppress(pa.ArrowInvalid, TypeError, ValueError):  # a single column has a stream too
+        if hasattr(given, "__arrow_c_stream__"):
+            return Frame(given if isinstance(given, pa.Table) else pa.RecordBatchReader.from_stream(given).read_all())
     raise DataError(
         f"A {kind} cannot be a source. Give a pandas, Polars or Arrow frame, a DuckDB relation, "
         "or the name of a file or table."
     )
+
+
+def _as_relation(table: pa.Table) -> Any:
+    duckdb = sys.modules["duckdb"]
+    # The default connection lets `duckdb.sql` query the result, but serves one thread at a time.
+    return (duckdb if threading.current_thread() is threading.main_thread() else duckdb.connect()).from_arrow(table)
 
 
 def from_pandas(series: Any) -> Any:
@@ -147,6 +151,9 @@ def from_pandas(series: Any) -> Any:
         held = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
         if not isinstance(held, pa.BaseExtensionType):  # periods, intervals and UUIDs are known by their text
             return array
+    if hasattr(series, "cat"):  # through its levels, or a missing value would turn (0, 5] into (0.0, 5.0]
+        codes = series.cat.codes.to_numpy()
+        return _as_text(series.cat.categories).take(pa.array(codes, mask=codes < 0))
     return _as_text(series.astype(object).where(series.notna(), None))
 
 
@@ -159,6 +166,33 @@ def to_pandas(table: pa.Table) -> Any:
     return pd.DataFrame(
         {name: column.to_pandas(types_mapper=nullable.get if column.null_count else None) for name, column in columns}
     )
+
+
+def to_numpy_backed(table: pa.Table, *, date_as_object: bool = False) -> Any:
+    """A pandas frame with NumPy's types, except in a column where those would round a value."""
+    import pandas as pd
+
+    exact = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if _rounds_as_float(column) and pa.types.is_integer(column.type):
+            exact[name] = column.to_pandas(
+                types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
+            )
+        elif _rounds_as_float(column) or column.type == pa.time64("ns"):
+            exact[name] = column.to_pandas(types_mapper=pd.ArrowDtype)
+    frame = table.drop_columns(list(exact)).to_pandas(date_as_object=date_as_object)
+    return frame.assign(**exact)[table.column_names] if exact else frame
+
+
+def _rounds_as_float(column: Any) -> bool:
+    """Whether it has, at any depth, missing values among integers beyond 2^53."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        return any(_rounds_as_float(each) for each in column.flatten())
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _rounds_as_float(pc.list_flatten(column))
+    is_wide = column.null_count > 0 and kind in (pa.int64(), pa.uint64())
+    return is_wide and any(abs(end or 0) > 2**53 for end in pc.min_max(column).as_py().values())
 
 
 def _as_text(values: Any) -> Any:
@@ -190,7 +224,15 @@ def _readable(column: Any) -> Any:
         return column.cast(pa.string())
     if types.is_timestamp(kind) and kind.tz:  # some engines drop the zone, and keep the clock's reading
         return column.cast(pa.timestamp(kind.unit, "UTC"))
-    return column.cast(pa.float64()) if types.is_float16(kind) else column
+    if kind == pa.duration("ns"):  # DuckDB's intervals end at microseconds
+        try:
+            return column.cast(pa.duration("us"))
+        except pa.ArrowInvalid:
+            return as_clock_text(column)
+    if types.is_float16(kind):  # by its shortest spelling, so that 0.1 stays 0.1
+        values, places = np.unique(column.to_numpy(zero_copy_only=False), return_inverse=True)
+        return pa.array(values.astype(str).astype(float)[places], from_pandas=True)
+    return column
 
 
 def in_order(result: pa.Table, position: str) -> tuple[Any, pa.Table]:

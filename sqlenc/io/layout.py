@@ -1,17 +1,17 @@
-"""Finds a CSV file's header. DuckDB sniffs only the delimiter, as its choice of header can pass over rows unseen."""
+"""Finds a CSV file's header and delimiter. DuckDB's own choice of header can pass over rows of data in silence."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
 from sqlenc.compiler.names import Namer
 from sqlenc.engines.base import log
-from sqlenc.engines.duck import DuckSession
 from sqlenc.errors import DataError
-from sqlenc.io.datafile import DataFile
+from sqlenc.io.datafile import DataFile, refuse_repeats
 from sqlenc.io.reading import Reading
 
 _LINES = 100  # that are looked at
@@ -20,74 +20,107 @@ _LINES = 100  # that are looked at
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    skip: int  # lines above the header
+    skip: int  # lines above the first row of data
     names: list[str]
     unnamed: list[str]  # those of the names that stand for an empty heading
 
 
 @dataclass(frozen=True)
 class _Row:
-    line: int  # from 0
+    start: int  # its first line, from 0
+    lines: list[str]
     cells: list[str]
 
     @property
     def filled(self) -> list[str]:
         return [cell.strip() for cell in self.cells if cell.strip()]
 
+    def matches(self, wanted: Set[str]) -> int:
+        return len(wanted & {cell.casefold() for cell in self.filled})
 
-def find_layout(session: DuckSession, file: DataFile, reading: Reading) -> Layout:
-    sql, skip, what = session.dialect.sql.files, reading.skip or 0, f"reading {file}"
-    lines = [f"{line or ''}\n" for (line,) in session.query(sql.first_lines(file, reading.codec, skip, _LINES), what)]
-    written = [place for place, line in enumerate(lines) if line.strip()]
-    if not written:
-        raise DataError(f"{file} is empty{f' after line {skip}' if skip else ''}. It needs a header and rows.")
-    delimiter = reading.delimiter or file.delimiter
-    if not reading.delimiter:
-        # The delimiter is sniffed from below any title. One that the header lacks is a part of some value.
-        commonest = max(",;|\t", key=lambda mark: sum(mark in line for line in lines))
-        start = next((place for place in written if commonest in lines[place]), written[0])
-        ((sniffed,),) = session.query(sql.delimiter(file, reading.codec, skip + start), what)
-        if len(_header(_rows(file, lines, sniffed), reading).cells) > 1:
-            delimiter = sniffed
-    rows = _rows(file, lines, delimiter)
-    header = _header(rows, reading)
-    if header is not rows[0]:
-        log.warning("%s: the header is taken to be line %d. If it is not, use --skip.", file, skip + header.line + 1)
-    table = rows[rows.index(header) :]
-    if all(cell.startswith(" ") for row in table for cell in row.cells[1:]) and len(header.cells) > 1:
+
+def find_layout(file: DataFile, reading: Reading, wanted: Set[str]) -> Layout:
+    """`wanted` has the names of the columns that the spec reads, in folded case."""
+    skip = reading.skip or 0
+    with file.open(reading.encoding) as text:
+        lines = [line.removeprefix("\ufeff") for line in islice(text, skip, skip + _LINES)]
+
+    def table(delimiter: str) -> list[_Row]:
+        rows = [row for row in _rows(lines, delimiter) if row.filled]
+        return rows[rows.index(_header(rows, wanted)) :] if rows and reading.skip is None else rows
+
+    def merit(delimiter: str) -> tuple[int, ...]:
+        """The spec's columns that it finds, then the rows that it splits as it does the header, then the columns."""
+        if not (rows := table(delimiter)):
+            raise DataError(f"{file} is empty{f' after line {skip}' if skip else ''}. It needs a header and rows.")
+        width = len(rows[0].cells)
+        return rows[0].matches(wanted), sum(len(row.cells) == width > 1 for row in rows), width
+
+    delimiter = max(reading.delimiter or file.delimiter + ",;\t|", key=merit)
+    if all(row.cells[1:] and all(cell.startswith(" ") for cell in row.cells[1:]) for row in table(delimiter)):
         delimiter += " "
-        header = _header(_rows(file, lines, delimiter), reading)
-    headings = [cell.strip() for cell in header.cells]
-    refuse_repeats(f"{file}, line {skip + header.line + 1}", list(filter(None, headings)))
+    header = table(delimiter)[0]
+    line, headings = skip + header.start + 1, [cell.strip() for cell in header.cells]
+    if any(row.filled for row in _rows(lines[: header.start], delimiter)):
+        log.warning("%s: the header is taken to be line %d. If it is not, use --skip.", file, line)
+    if "\0" in "".join(headings):
+        raise DataError(f"{file}, line {line}: the header has NUL characters. If it is UTF-16, give --encoding.")
+    refuse_repeats(f"{file}, line {line}", list(filter(None, headings)))
     namer = Namer(headings)
     names = [heading or namer.claim(f"column_{place}") for place, heading in enumerate(headings, 1)]
-    return Layout(delimiter, skip + header.line, names, [name for name in names if name not in headings])
+    return Layout(delimiter, line - 1 + len(header.lines), names, [name for name in names if name not in headings])
 
 
-def refuse_repeats(where: str, names: Sequence[str]) -> None:
-    counts = Counter(name.casefold() for name in names)
-    if repeated := [name for name in names if counts[name.casefold()] > 1]:
-        raise DataError(f"{where}: more than one column is called {repeated[0]!r}, ignoring case. Rename all but one.")
-
-
-def _rows(file: DataFile, lines: Sequence[str], delimiter: str) -> list[_Row]:
-    """The rows that hold something."""
-    reader, rows, line = csv.reader(lines, delimiter=delimiter[0], skipinitialspace=len(delimiter) > 1), [], 0
-    with suppress(csv.Error):  # at a field too long for this reader, the rows above it are enough
-        for cells in reader:
-            rows.append(_Row(line, cells))
-            line = reader.line_num
-    if not (rows := [row for row in rows if row.filled]):
-        raise DataError(f"{file} has no header in its first lines. Add one, or say where it is with --skip.")
-    return rows
-
-
-def _header(rows: list[_Row], reading: Reading) -> _Row:
-    """The first row, unless that begins a title: a few short rows above a row of names that fills the table."""
+def _header(rows: list[_Row], wanted: Set[str]) -> _Row:
+    """The row that names the spec's columns, below any shorter rows of title. Failing that, the first full row."""
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    header = next((row for row in rows if 2 * len(row.filled) > width or not row.cells[0].strip()), rows[0])
-    if reading.skip is not None or header is rows[0] or header is rows[-1]:
-        return rows[0]
-    are_names = not any(re.fullmatch(r"[-+.,\d]+", cell) for cell in header.filled)
-    set_apart = header.line > rows[rows.index(header) - 1].line + 1
-    return header if len(header.cells) == width and (set_apart or are_names) else rows[0]
+    used = len({place for row in rows for place, cell in enumerate(row.cells[:width]) if cell.strip()})
+    full = next((row for row in rows if 2 * len(row.filled) > used or not row.cells[0].strip()), rows[0])
+    above = rows[: rows.index(full)]
+    are_names = not any(re.fullmatch(r"[-+.,\d]+", cell) for cell in full.filled)
+    set_apart = above and full.start > above[-1].start + len(above[-1].lines)
+    candidates = [full] if full is not rows[-1] and len(full.cells) == width and (set_apart or are_names) else []
+    longest = 0
+    for row in rows:
+        if len(row.filled) > longest:
+            candidates.append(row)
+            longest = len(row.filled)
+    return max(candidates, key=lambda row: row.matches(wanted))
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[_Row]:
+    """Each row, with the lines that hold it: a quoted field may span several."""
+    held: list[str] = []
+
+    def holding() -> Iterator[str]:
+        for line in lines:
+            held.append(line)
+            yield line
+
+    csv.field_size_limit(max(csv.field_size_limit(), 2**21))  # the longest row that DuckDB reads
+    reader = csv.reader(holding(), delimiter=delimiter[0], skipinitialspace=len(delimiter) > 1)
+    for cells in reader:
+        yield _Row(reader.line_num - len(held), held.copy(), cells)
+        held.clear()
+
+
+def is_regular(file: DataFile, reading: Reading, layout: Layout) -> bool:
+    """Whether DuckDB reads it as it is: UTF-8, with one line of header, one kind of line end and no line of spaces."""
+    if reading.encoding or layout.skip > 1:
+        return False
+    with file.open(None) as text:
+        while block := text.read(2**20) + text.readline():
+            if any(re.search(rf"{end}[ \t]+(?![^\r\n])", end + block) for end in "\r\n" if end in block):
+                return False
+        return not isinstance(text.newlines, tuple)
+
+
+def regular_copy(file: DataFile, reading: Reading, layout: Layout, path: Path) -> DataFile:
+    """A copy that DuckDB reads, with the same values on the same lines."""
+    with file.open(reading.encoding) as text, path.open("w", encoding="utf-8", newline="") as copy:
+        copy.write(f"{layout.delimiter.join('x' * len(layout.names))}\n" * layout.skip)  # in place of title and header
+        for row in _rows(islice(text, layout.skip, None), layout.delimiter):
+            spelled = "".join(row.lines).rstrip("\r\n")
+            is_blank = len(row.cells) == 1 < len(layout.names) and spelled.isspace()
+            copy.write("\n" if is_blank else spelled + "\n")
+    return DataFile(path)

@@ -1,13 +1,9 @@
 """Options for reading text files. A field's metadata describes its command-line option."""
 
-import codecs
+import io
 from dataclasses import dataclass, field
 
 from sqlenc.errors import DataError
-
-# What DuckDB reads without an extension, by Python's name for it.
-_ENCODINGS = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "ascii": "utf-8", "iso8859-1": "latin-1"}
-_ENCODINGS |= {"utf-16": "utf-16", "utf-16-le": "utf-16"}
 
 
 @dataclass(frozen=True)
@@ -32,14 +28,9 @@ class Reading:
             raise DataError(f"--skip is {self.skip!r}. Give the number of lines above the header, from 0 up.")
         if self.date_format is not None and "%" not in self.date_format:
             raise DataError(f"--date-format is {self.date_format!r}. Write it with % codes, as in %d/%m/%Y.")
-
-    @property
-    def codec(self) -> str:
-        """The encoding, as DuckDB names it."""
         try:
-            return _ENCODINGS[codecs.lookup(self.encoding or "utf-8").name]
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
         except LookupError:
             raise DataError(
-                f"--encoding is {self.encoding!r}, but only utf-8, utf-16 and latin-1 can be read. Most Western "
-                "European Windows files are latin-1; save any other as UTF-8."
+                f"--encoding is {self.encoding!r}. Give a Python codec, such as cp1252 or utf-16."
             ) from None

@@ -1,30 +1,33 @@
 """Takes a plan's encoded rows out of the engine: as a frame, as a sparse matrix, or into a file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from sqlenc.compiler.facts import Kind
 from sqlenc.compiler.plan import SOURCE, Plan, Shape
+from sqlenc.engines.remote import RemoteSession
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io import files
 from sqlenc.io.sources import Opened
 
 
 def select(work: Workspace, plan: Plan) -> str:
-    assert plan.result
-    return work.resolve(plan.result)
+    """The SELECT of the encoded rows, with their kept columns."""
+    if isinstance(work.session, RemoteSession):
+        work.session.require_exact(plan.kept)
+    return _resolved(work, plan)
 
 
 def as_frame(work: Workspace, opened: Opened, plan: Plan, shape: Shape) -> Any:
     """A frame of the source's kind; pandas for a file or table."""
-    from sqlenc.io.frames import in_order
+    from sqlenc.io.frames import in_order, to_numpy_backed
 
-    result, frame = _download(work, opened, plan, shape), opened.frame
-    if frame is None:
-        return result.to_pandas(date_as_object=False)
+    if (frame := opened.frame) is None:
+        return to_numpy_backed(_with_kept(work, opened, plan, shape))
     if plan.listed:
-        return frame.like(result)
-    rows, encoded = in_order(result, str(opened.source.position))
+        return frame.like(_with_kept(work, opened, plan, shape))
+    rows, encoded = in_order(_download(work, opened, plan, shape), str(opened.source.position))
     return frame.beside(plan.kept, None if len(rows) == len(frame) else rows, encoded)
 
 
@@ -39,13 +42,76 @@ def as_matrix(work: Workspace, opened: Opened, plan: Plan) -> Any:
 
 def to_file(work: Workspace, opened: Opened, plan: Plan, path: Path, like: Path) -> int:
     """Write the rows to `path`, in the format that the name `like` has, and return their number."""
-    local, rows = work.session.local, select(work, plan)
-    if not work.session.is_local:
-        from sqlenc.engines.transfer import spooled
+    local, is_parquet = work.session.local, files.is_parquet(like)
+    if work.session.is_local and not (is_parquet and _needs_arrow(work, opened, plan)):
+        count = files.write(local, select(work, plan), path, like)
+        files.verify_unchanged(opened.source)
+        return count
+    rows = _with_kept(work, opened, plan, "ordered", path.parent, restore=is_parquet)
+    if not is_parquet:
+        return files.write(
+            local, local.dialect.sql.select.everything(local.register(rows).sql(local.dialect)), path, like
+        )
 
-        fetched = spooled(work.session.batches(rows, _kinds(opened, plan, "ordered")), path.parent)
-        rows = local.dialect.sql.select.everything(local.register(fetched).sql(local.dialect))
-    return files.write(local, rows, path, like)
+    import pyarrow.parquet as pq
+
+    pq.write_table(rows, path, row_group_size=122_880)
+    return len(rows)
+
+
+def _resolved(work: Workspace, plan: Plan) -> str:
+    assert plan.result
+    return work.resolve(plan.result)
+
+
+def _source_types(work: Workspace, opened: Opened, plan: Plan) -> dict[str, Any]:
+    """The Arrow types of the kept columns that the engine may hold in another."""
+    types = dict(work.session.given_types) if isinstance(work.session, RemoteSession) else {}
+    types |= opened.source.types if isinstance(opened.source, files.FileSource) else {}
+    types |= {} if opened.frame is None else opened.frame.types
+    if not types:
+        return {}
+    from sqlenc.engines.conversions import needs_restoring
+
+    return {name: types[name] for name in plan.kept if name in types and needs_restoring(types[name])}
+
+
+def _local_types(work: Workspace, plan: Plan) -> dict[str, str]:
+    """The SQL types of the kept columns, in DuckDB."""
+    described = work.session.query(work.d.describe(work.refs[SOURCE].sql(work.d)), "reading the source's columns")
+    return {name: held for name, held in described if name in plan.kept}
+
+
+def _needs_arrow(work: Workspace, opened: Opened, plan: Plan) -> bool:
+    """In Parquet, DuckDB would round an interval to milliseconds, and a 128-bit integer to a double."""
+    lossy = (re.search("INTERVAL|HUGEINT", held) for held in _local_types(work, plan).values())
+    return bool(_source_types(work, opened, plan)) or any(lossy)
+
+
+def _with_kept(
+    work: Workspace, opened: Opened, plan: Plan, shape: Shape, folder: Path | None = None, *, restore: bool = True
+) -> Any:
+    """The result as Arrow, in a file in `folder` if there is one. Kept columns get back their types at the source."""
+    import pyarrow as pa
+
+    from sqlenc.engines import conversions, transfer
+
+    session, kinds, sql = work.session, _kinds(opened, plan, shape), select(work, plan)
+    if isinstance(session, RemoteSession):
+        rows = session.kept_rows(sql, kinds, plan.kept, folder)
+    else:
+        huge = [name for name, held in _local_types(work, plan).items() if held in ("HUGEINT", "UHUGEINT", "BIGNUM")]
+        sql = work.d.sql.transfer.with_text(sql, list(kinds), huge) if huge else sql
+        with session.doing("fetching rows"):
+            rows = transfer.spooled(session.local.stream(sql), folder) if folder else session.download(sql, kinds)
+        for name in huge:
+            rows = rows.set_column(list(kinds).index(name), name, conversions.as_numbers(rows[name], fractional=False))
+    files.verify_unchanged(opened.source)
+    rows = rows.rename_columns(list(kinds))
+    intervals = {field.name: field.type for field in rows.schema if pa.types.is_interval(field.type)}
+    for name, kind in (intervals | _source_types(work, opened, plan)).items() if restore else ():
+        rows = rows.set_column(list(kinds).index(name), name, conversions.restored(rows[name], kind))
+    return rows
 
 
 def _kinds(opened: Opened, plan: Plan, shape: Shape) -> dict[str, Kind]:
@@ -61,4 +127,6 @@ def _kinds(opened: Opened, plan: Plan, shape: Shape) -> dict[str, Kind]:
 
 def _download(work: Workspace, opened: Opened, plan: Plan, shape: Shape) -> Any:
     kinds = _kinds(opened, plan, shape)
-    return work.session.download(select(work, plan), kinds).rename_columns(list(kinds))
+    rows = work.session.download(_resolved(work, plan), kinds)
+    files.verify_unchanged(opened.source)
+    return rows.rename_columns(list(kinds))

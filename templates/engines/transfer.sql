@@ -48,6 +48,28 @@ cast({{ d.text(value) }} as {{ sql.transfer.column_type(type, digits) }})
 insert into {{ table }} values {{ rows | join(',\n') }}
 {% endmacro %}
 
+{% macro long_decimal(number) %}
+select {{ sql.transfer.constant(number, 'decimal', {'precision': 38, 'scale': 25}) }} as long_decimal
+{% endmacro %}
+
+{# How many of a query's timestamps, which have this many `digits` after the point, need more than six. #}
+{% macro finer_times(select, name, digits) %}
+{% set text = d.as_text('fetched.' ~ d.quote(name)) %}
+select count(*)
+from ({{ select }}) as fetched
+where {{ text }} like '%.{{ '_' * digits }}%' and {{ text }} not like '%.______{{ '0' * (digits - 6) }}%'
+{% endmacro %}
+
+{# A query's columns, with those in `texts` as text. #}
+{% macro with_text(select, names, texts) %}
+select
+{% for name in names %}
+{% set value = 'fetched.' ~ d.quote(name) %}
+    {{ d.as_text(value) if name in texts else value }} as {{ d.quote(name) }}{{ ',' if not loop.last }}
+{% endfor %}
+from ({{ select }}) as fetched
+{% endmacro %}
+
 {# Rows from another engine get this one's exact keys; rows for another engine lose them. #}
 {% macro converted(table, columns, convert) %}
 select

@@ -26,15 +26,31 @@ read_parquet({{ sql.files.texts(files | map(attribute='literal') | list) }}, hiv
     {{- ', union_by_name = true' if files | length > 1 }})
 {% endmacro %}
 
-{% macro parquet_rows(file) %}
-select num_rows from parquet_file_metadata({{ d.text(file.literal) }})
+{# The number of rows, the tree of columns, whether DuckDB lacks one of their types, and any Arrow schema. #}
+{% macro parquet_footer(file) %}
+{% set path = d.text(file.literal) %}
+select
+    (select num_rows from parquet_file_metadata({{ path }})),
+    list((name, coalesce(num_children, 0)) order by column_id),
+    bool_or(precision > 38 or logical_type like 'Float16%'),
+    (select any_value(value) from parquet_kv_metadata({{ path }}) where key = 'ARROW:schema')
+from parquet_schema({{ path }})
+{% endmacro %}
+
+{# A value of a column of the type `own` that a float of the type `merged` cannot hold. #}
+{% macro rounded(file, name, own, merged) %}
+{% set column = d.quote(name) %}
+select {{ column }}
+from {{ sql.files.parquet([file]) }}
+where try_cast(cast(cast({{ column }} as {{ merged }}) as varchar) as {{ own }}) is distinct from {{ column }}
+limit 1
 {% endmacro %}
 
 {# `offsets` are the rows before each file. A file's own columns can hide the reader's numbering: then `counted`
    numbers the rows on one thread. `folders` has (name, a value for each file, whether they are integers). #}
-{% macro numbered_parquet(files, offsets, folders, position, counted) %}
+{% macro numbered_parquet(files, offsets, left_out, folders, position, counted) %}
 select
-    *,
+    *{% for name in left_out %}{{ ' exclude (' if loop.first }}{{ d.quote(name) }}{{ ')' if loop.last else ', ' }}{% endfor %},
 {% for name, values, whole in folders %}
     {% set value = sql.files.texts(values) ~ '[cast(file_index as bigint) + 1]' %}
     {{ d.as_integer(value) if whole else d.as_text(value) }} as {{ d.quote(name) }},
@@ -49,32 +65,26 @@ select
 from {{ sql.files.parquet(files) }}
 {% endmacro %}
 
+{# The same rows, with columns of the table `exact` in place of those in `replaced`, or `added` under other names. #}
+{% macro with_exact(select, exact, replaced, added) %}
+select
+    scanned.*
+{%- for name in replaced %}
+{{ ' replace (' if loop.first }}exact.{{ d.quote(name) }} as {{ d.quote(name) }}{{ ')' if loop.last else ', ' }}
+{%- endfor %}
+{% for name, other in added.items() %}, exact.{{ d.quote(name) }} as {{ d.quote(other) }}{% endfor %}
+
+from ({{ select }}) as scanned
+positional join {{ exact }} as exact
+{% endmacro %}
+
 {# ---- CSV ---- #}
 
-{# Whole lines, with NULL for an empty one: no text has this delimiter. #}
-{% macro first_lines(file, encoding, skip, most) %}
-select line
-from read_csv(
-    {{ sql.files.named(file) }}, encoding = {{ d.text(encoding) }}, skip = {{ skip }}, auto_detect = false,
-    header = false, columns = {'line': 'varchar'}, delim = chr(1) || chr(2), quote = '', escape = '', strict_mode = false
-)
-limit {{ most }}
-{% endmacro %}
-
-{# Bad rows are passed over here, so that they cannot sway the choice. Loading refuses them. #}
-{% macro delimiter(file, encoding, skip) %}
-select delimiter
-from sniff_csv(
-    {{ sql.files.named(file) }}, encoding = {{ d.text(encoding) }}, skip = {{ skip }}, header = true, all_varchar = true,
-    quote = '"', escape = '"', comment = '', ignore_errors = true, strict_mode = false, sample_size = 1000
-)
-{% endmacro %}
-
-{% macro csv(file, layout, encoding) %}
+{% macro csv(file, layout, fields) %}
 read_csv(
-    {{ sql.files.named(file) }}, encoding = {{ d.text(encoding) }}, skip = {{ layout.skip }}, auto_detect = false,
-    header = true, delim = {{ d.text(layout.delimiter) }}, quote = '"', escape = '"', allow_quoted_nulls = false,
-    columns = {{ sql.files.text_columns(layout.names) }}
+    {{ sql.files.named(file) }}, skip = {{ layout.skip - 1 }}, header = true, auto_detect = false,
+    delim = {{ d.text(layout.delimiter) }}, quote = '"', escape = '"', allow_quoted_nulls = false,
+    columns = {{ sql.files.text_columns(fields) }}
 )
 {% endmacro %}
 

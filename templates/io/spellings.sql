@@ -1,5 +1,5 @@
-{# The ways in which a text file spells a type. Only DuckDB runs these.
-   `fits` is true where a value is spelled in a way, and `read` gives the value. `way` is a spellings.Way. #}
+{# Parsers for the values of a text file. Only DuckDB runs these.
+   `parser` is a spellings.Parser. `fits` is true where it can read a value, and `read` gives the value. #}
 
 {% set missing = ('NA', 'N/A', 'n/a', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '<NA>', '\\N') %}
 
@@ -15,7 +15,8 @@
     'date': day,
     'timestamp': day ~ '(' ~ clock ~ ')?',
     'utc': day ~ clock ~ '(Z|[+]00:?00|[+]00)',
-    'zoned': day ~ '([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?(' ~ offset ~ ')?)?',
+    'zoned': day ~ '(' ~ clock ~ '(' ~ offset ~ ')?)?',
+    'nanoseconds': day ~ '([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?(' ~ offset ~ ')?)?',
     'grouped': '-?(0|[1-9][0-9]{0,2})([, \u00a0\u202f][0-9]{3})*([.][0-9]+)?',
     'commas': '-?(' ~ digits ~ '|[1-9][0-9]{0,2}([. \u00a0\u202f][0-9]{3})+)(,[0-9]+)?',
     'dates': '([0-9]{1,2}[-/. ]([0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{4}|[0-9]{4}/[0-9]{1,2}/[0-9]{1,2})( [0-9:]+( ?[AP]M)?)?',
@@ -31,10 +32,10 @@ nullif({{ value }}, {{ d.text(text) }})
 {% endmacro %}
 
 {# A value as it is tested and read. Only text can be empty. #}
-{% macro prepared(value, way) %}
-{% set value = sql.spellings.pointed(value, way.decimal) %}
-{% set value = 'trim(' ~ value ~ ')' if way.name == 'number' else value %}
-{% if way.gaps %}
+{% macro prepared(value, parser) %}
+{% set value = sql.spellings.pointed(value, parser.decimal) %}
+{% set value = 'trim(' ~ value ~ ')' if parser.name == 'number' else value %}
+{% if parser.allows_na %}
 case when not {{ sql.values.among(value, ('',) + missing) }} then {{ value }} end
 {% else %}
 nullif({{ value }}, '')
@@ -46,45 +47,45 @@ nullif({{ value }}, '')
 cast(try_cast({{ value }} as double) as varchar) in ({{ value }}, {{ value }} || '.0')
 {% endmacro %}
 
-{% macro fits(value, way) %}
-{% set read, value = sql.spellings.read(value, way), sql.spellings.prepared(value, way) %}
-{% if way.name == 'integer' %}
+{% macro fits(value, parser) %}
+{% set read, value = sql.spellings.read(value, parser), sql.spellings.prepared(value, parser) %}
+{% if parser.name == 'integer' %}
 cast({{ read }} as varchar) = {{ value }}
-{% elif way.name == 'float' %}
-{{ sql.spellings.spells_back(value) }}{{ " and " ~ value ~ " not in ('-0', 'nan')" if way.exact }}
-{% elif way.name == 'boolean' %}
-{{ sql.values.among(value, way.forms) }}
-{% elif way.name in ('day', 'moment') %}
+{% elif parser.name == 'float' %}
+{{ sql.spellings.spells_back(value) }}{{ " and " ~ value ~ " not in ('-0', 'nan')" if parser.exact }}
+{% elif parser.name == 'boolean' %}
+{{ sql.values.among(value, parser.forms) }}
+{% elif parser.name in ('day', 'moment') %}
 year({{ read }}) >= 1000
-{% elif way.name == 'empty' %}
+{% elif parser.name == 'empty' %}
 false
 {% else %}
-regexp_full_match({{ value }}, {{ d.text(patterns[way.name]) }})
-    {% if way.name == 'padded' %}
+regexp_full_match({{ value }}, {{ d.text(patterns[parser.name]) }})
+    {% if parser.name == 'padded' %}
     {# A double holds any 15 digits, unless their exponent is beyond it. #}
     and (length(trim(regexp_replace({{ value }}, '[eE].*|[^0-9]', '', 'g'), '0')) <= 15
             and not regexp_matches({{ value }}, '[eE][-+]?0*[1-9][0-9]{2}|^-?[0-9]{16}')
         or {{ sql.spellings.spells_back(value) }})
-    {% elif way.name in ('date', 'timestamp', 'utc', 'zoned') %}
+    {% elif parser.name in ('date', 'timestamp', 'utc', 'zoned', 'nanoseconds') %}
     and {{ read }} is not null
     {% endif %}
 {% endif %}
 {% endmacro %}
 
-{% macro read(value, way) %}
-{% set value = sql.spellings.prepared(value, way) %}
-{% if way.name in ('whole', 'whole_or_integer') %}
+{% macro read(value, parser) %}
+{% set value = sql.spellings.prepared(value, parser) %}
+{% if parser.name in ('whole', 'whole_or_integer') %}
 try_cast(try_cast({{ value }} as double) as bigint)
-{% elif way.name in ('day', 'moment') %}
-cast(try_strptime({{ value }}, {{ sql.files.texts(way.forms) }}) as {{ 'date' if way.name == 'day' else 'timestamptz' if '%z' in way.forms[0] | lower else 'timestamp' }})
-{% elif way.name == 'utc' %}
+{% elif parser.name in ('day', 'moment') %}
+cast(try_strptime({{ value }}, {{ sql.files.texts(parser.forms) }}) as {{ 'date' if parser.name == 'day' else 'timestamptz' if '%z' in parser.forms[0] | lower else 'timestamp' }})
+{% elif parser.name == 'utc' %}
 make_timestamptz(epoch_us(try_cast({{ value }} as timestamp)))
-{% elif way.name == 'zoned' %}
+{% elif parser.name in ('zoned', 'nanoseconds') %}
 {# Seconds and a zone are filled in, so that the zone of the machine has no say. #}
 try_cast(regexp_replace(regexp_replace(regexp_replace(regexp_replace({{ value }}, ' ([-+Z])', '\1'),
     '^(.{10})$', '\1 00:00'), '^(.{16})([^:]|$)', '\1:00\2'), '^(.{19}[.0-9]*)$', '\1Z') as timestamptz)
 {% else %}
-try_cast({{ value }} as {{ {'integer': 'bigint', 'boolean': 'boolean', 'date': 'date', 'timestamp': 'timestamp'}.get(way.name, 'double') }})
+try_cast({{ value }} as {{ parser.name if parser.name in ('boolean', 'date', 'timestamp') else 'bigint' if parser.name == 'integer' else 'double' }})
 {% endif %}
 {% endmacro %}
 
@@ -92,25 +93,25 @@ try_cast({{ value }} as {{ {'integer': 'bigint', 'boolean': 'boolean', 'date': '
 select try_strptime('', {{ d.text(form) }}) is null
 {% endmacro %}
 
-{% macro misfit(value, way) %}
-{{ sql.spellings.prepared(value, way) }} is not null and not coalesce({{ sql.spellings.fits(value, way) }}, false)
+{% macro misfit(value, parser) %}
+{{ sql.spellings.prepared(value, parser) }} is not null and not coalesce({{ sql.spellings.fits(value, parser) }}, false)
 {% endmacro %}
 
-{# Is a whole column spelled in this way? Not if two spellings, such as 1.10 and 1.1, would become one value. #}
-{% macro holds(value, way) %}
-{% set prepared = sql.spellings.prepared(value, way) %}
-not coalesce(bool_or({{ sql.spellings.misfit(value, way) }}), false)
-{% if way.name == 'padded' %}
-    and count(distinct {{ prepared }}) = count(distinct {{ sql.spellings.read(value, way) }})
+{# Can this parser read a whole column? Not if two spellings, such as 1.10 and 1.1, would become one value. #}
+{% macro holds(value, parser) %}
+{% set prepared = sql.spellings.prepared(value, parser) %}
+not coalesce(bool_or({{ sql.spellings.misfit(value, parser) }}), false)
+{% if parser.name == 'padded' %}
+    and count(distinct {{ prepared }}) = count(distinct {{ sql.spellings.read(value, parser) }})
 {% endif %}
-{% if way.exact %}
+{% if parser.exact %}
     and not (coalesce(bool_or({{ value }} = ''), false) and count({{ value }}) < count(*))
 {% endif %}
 {% endmacro %}
 
-{# Which of the ways hold for each field, in the first `rows` rows or in all. Each distinct value is tested once. #}
-{% macro trial(table, fields, value, ways, rows) %}
-select field{% for way in ways %}, {{ sql.spellings.holds(value, way) }}{% endfor %}
+{# Which of the parsers fit each field, in the first `rows` rows or in all. Each distinct value is tested once. #}
+{% macro trial(table, fields, value, parsers, rows) %}
+select field{% for parser in parsers %}, {{ sql.spellings.holds(value, parser) }}{% endfor %}
 
 from (
     select distinct field, cell
@@ -120,11 +121,11 @@ from (
 group by field
 {% endmacro %}
 
-{# The first value that is not spelled in a way, and its rowid. #}
-{% macro example(table, value, way) %}
+{# The first value that a parser cannot read, and its rowid. #}
+{% macro example(table, value, parser) %}
 select {{ value }}, rowid
 from {{ table }}
-where {{ sql.spellings.misfit(value, way) }}
+where {{ sql.spellings.misfit(value, parser) }}
 order by rowid
 limit 1
 {% endmacro %}

@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import logging
+import os
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -10,12 +12,15 @@ from pathlib import Path
 
 import duckdb
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import sqlenc
 from sqlenc import DataError, Reading
+from sqlenc.engines import connect
+from sqlenc.io import files
 
 COUNT = {"keep": "all", "encoders": [{"type": "count", "columns": ["c"]}]}
 CLEAN = "id,c,price,y\n1,a,1.5,1\n2,b,,0\n3,a,2.25,1\n4,é,4.0,0\n"
@@ -71,6 +76,15 @@ VARIANTS = {
     "details above": "Exported,2024-01-31\nBy,me\n" + CLEAN,
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "bare delimiters": CLEAN.replace("\n3", "\n,,,\n3") + ",,,\n",
+    "lines of spaces": CLEAN.replace("\n3", "\n  \n\t\n3") + " ",
+    "lines of spaces with CR": CLEAN.replace("\n3", "\n  \n3").replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2).replace("\n4", "\r4"),
+    "LF, then CRLF": CLEAN.replace("1\n", "1\r\n"),
+    "title above empty columns": "Meetings,,,,,,,,\n" + CLEAN.replace("\n", ",,,,,\n"),
+    "title that is nearly full": "Exported,by,me,\n" + CLEAN,
+    "title that is a column's name": "C,,,\n" + CLEAN,
+    "title on two lines": '"Sales\nin 2024"\r\n' + CLEAN.replace("\n", "\r\n"),
+    "line end in a heading": CLEAN.replace("\n", "\r\n").replace("price", '"price\n"'),
     "padded header": CLEAN.replace("id,c,price,y", " id , c , price , y "),
     "delimiter at line ends": CLEAN.replace("\n", ",\n"),
 }
@@ -88,6 +102,7 @@ def test_a_variant_gives_the_clean_result(variant):
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (CLEAN.replace(",", ";").replace(".", ","), "'price'.*'1,5'.*--decimal", {"decimal": ","}),
         (CLEAN.replace(",", ":"), "no column 'c'", {"delimiter": ":"}),
+        (CLEAN.encode("utf-16-be"), "--encoding", {"encoding": "utf-16-be"}),
         ("a,b,x,z\n" + CLEAN, "no column 'c'", {"skip": 1}),
     ],
 )
@@ -104,6 +119,15 @@ def test_a_file_is_refused_until_an_option_explains_it(content, message, reading
         ("rows.csv", "c,y\na,1,2\nb,3,4\nd,5,6\n", "line 2: fields in the header: 2; in this row: 3"),
         ("rows.csv", "c,y\n" + "a,1\n" * 30_000 + "a,1,2\n", "line 30002"),
         ("rows.csv", 'c,y\n"a,1\nb,2\n', "quote"),
+        ("rows.csv", '"k";"c"\n"1";"a";"\n"\n', "line 2: fields in the header: 2; in this row: 3"),
+        ("rows.csv", "Title\n\nc,y\r\na,1\n \nb\n", "rows.csv, line 6: fields in the header: 2; in this row: 1"),
+        ("rows.csv", 'c,y\r\n"a,1\nb,2\n', "quote"),
+        ("rows.csv", "c,y\na,1\n".encode("utf-16-le"), "--encoding"),
+        ("rows.csv", b"c,y\n" + b"a,1\n" * 30_000 + b"\x92,1\n", "line 30002: the text is not UTF-8"),
+        ("rows.jsonl", '[\n{"c":"a"},\n{"c":"b"}\n]\n', "line 1: an array starts here. Name the file .json"),
+        ("rows.jsonl", '{"c": "a", "C": "b"}\n', "more than one column is called 'c'"),
+        ("rows.parquet", {"C": ["a"], "nested": [{"x": 1}], "c": ["b"]}, "more than one column is called 'C'"),
+        ("rows.csv.zst", CLEAN, "damaged"),
         ("rows.csv", "", "is empty"),
         ("rows.csv", "\n\n", "is empty"),
         ("rows.csv", "c,y\n", "a header but no rows"),
@@ -127,11 +151,56 @@ def test_a_bad_file_gets_a_message(name, content, message):
 
 
 @pytest.mark.parametrize(
-    "reading", [{"encoding": "cp1251"}, {"decimal": "x"}, {"skip": -1}, {"delimiter": "ab"}, {"date_format": "%Q"}]
+    "reading", [{"encoding": "rot13"}, {"decimal": "x"}, {"skip": -1}, {"delimiter": "ab"}, {"date_format": "%Q"}]
 )
 def test_a_bad_option_is_named(reading):
     with pytest.raises(DataError, match="--" + next(iter(reading)).replace("_", "-")):
         encoded(put(CLEAN), **reading)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz", "rows.jsonl"])
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1252", "Chef\u2019s €"), ("cp1251", "Москва"), ("shift_jis", "東京"), ("utf-32", "🙂")]
+)
+def test_any_codec_is_read(name, encoding, word):
+    content = (f'{{"c": "{word}"}}\n' if "json" in name else f"c\n{word}\n").encode(encoding)
+    put(gzip.compress(content) if "gz" in name else content, name)
+    with pytest.raises(DataError, match=r"line \d: the text is not UTF-8.*--encoding"):
+        encoded(name)
+    assert encoded(name, encoding=encoding) == {"c": [word], "c_count": [1]}
+
+
+def test_an_irregular_file_keeps_what_its_fields_hold():
+    content = 'n,c\r\n1,5" nail\n2,"a\r\n  \nb"\r\n3,""\n  \n4,\r\n'
+    assert encoded(put(content))["c"] == ['5" nail', "a\r\n  \nb", "", None]
+    assert encoded(put("c\r\na\n \n\nb\n"))["c"] == ["a", " ", None, "b"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Meetings,,,,,,,,\nk,d,c,note,,,,,\nAnn,Oct,a,x,,,,,\n,,b,,,,,,\n,,e,,,,,,\n",
+        "k,c,,,\nAnn,a,x,y,z\nBo,b,x,y,z\nCy,e,x,y,z\n",
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(content):
+    assert encoded(put(content))["c"] == list("abe")
+
+
+def test_a_given_date_format_makes_dates_of_categories():
+    source = put("c,t\n31/01/2024,31/01/2024\n1/2/2024,x\n01/02/2024,x\n")
+    assert encoded(source, date_format="%d/%m/%Y")["c"] == [date(2024, 1, 31), date(2024, 2, 1), date(2024, 2, 1)]
+    with connect(None).session(write=False) as session:
+        for use, kind in {"category": "date", "hashed": "date", "text": "text"}.items():
+            opened = files.read(session, source, Reading(date_format="%d/%m/%Y"), {"c": use, "t": use}, verbatim=False)
+            assert opened.source.columns == {"c": kind, "t": "text"}
+
+
+@pytest.mark.parametrize("zone", ["", "+02:00"])
+def test_a_time_keeps_its_nanoseconds(zone):
+    times = [f"2024-01-0{day} 09:30:00.000000001{zone}" for day in (2, 1)]
+    found = encoded(column("t", times), TIMED)
+    assert (found["t"], found["c_count"]) == (times, [1, 0])
 
 
 def test_categories_are_typed_from_all_rows():
@@ -360,6 +429,67 @@ def test_parquet_files_of_different_types_lose_nothing():
     assert encoded("in/*.parquet")["n"] == [1, 1.5]
 
 
+def test_parquet_files_whose_common_type_would_round_are_refused():
+    put({"c": ["a"], "n": [2**60 + 1]}, "in/1.parquet")
+    put({"c": ["a"], "n": [1.5]}, "in/2.parquet")
+    with pytest.raises(DataError, match=f"'n'.*{2**60 + 1}"):
+        encoded("in/*.parquet")
+
+
+@pytest.mark.parametrize("extension", ["csv", "parquet"])
+def test_files_match_columns_in_any_case_and_order(extension):
+    write_as({"c": ["a"], "n": [1]}, f"in/1.{extension}")
+    write_as({"N": [2], "C": ["b"]}, f"in/2.{extension}")
+    assert encoded(f"in/*.{extension}") == {"c": ["a", "b"], "n": [1, 2], "c_count": [1, 1]}
+
+
+def test_parquet_columns_that_files_spell_differently_are_refused():
+    put({"c": ["a"], "é": [1]}, "in/1.parquet")
+    put({"c": ["a"], "É": [2]}, "in/2.parquet")
+    with pytest.raises(DataError, match="more than one column is called 'é'"):
+        encoded("in/*.parquet")
+
+
+def test_an_index_of_pandas_is_a_column_only_if_it_has_a_name():
+    rows = pd.DataFrame({"c": list("abab")}).iloc[[3, 0, 1]]
+    rows.to_parquet("rows.parquet")
+    assert encoded("rows.parquet") == {"c": list("bab"), "c_count": [2, 1, 2]}
+    rows.rename_axis("key").to_parquet("rows.parquet")
+    assert encoded("rows.parquet")["key"] == [3, 0, 1]
+
+
+def test_parquet_gives_the_levels_of_ordered_categoricals():
+    def orders(pattern):
+        with connect(None).session(write=False) as session:
+            return files.read(session, pattern, Reading(), {}, verbatim=False).orders
+
+    levels, values = ["low", "medium", "high"], ["high", "low"]
+    ordered = pd.Categorical(values, levels, ordered=True)
+    pd.DataFrame({"plain": pd.Categorical(values), "c": ordered}).to_parquet("1.parquet", row_group_size=1)
+    pl.DataFrame({"plain": values, "c": pl.Series(values, dtype=pl.Enum(levels))}).write_parquet("2.parquet")
+    assert orders("1.parquet") == orders("2.parquet") == orders("*.parquet") == {"c": levels}
+    pd.DataFrame({"plain": values, "c": ordered.reorder_categories(levels[::-1])}).to_parquet("3.parquet")
+    assert orders("*.parquet") == {}
+
+
+@pytest.mark.parametrize("how", ["replaced", "rewritten"])
+@pytest.mark.parametrize("out", [None, "out.parquet", "out.csv"])
+def test_a_file_that_changes_during_a_fit_is_refused(engine, caplog, how, out):
+    class Meddler(logging.Handler):
+        def emit(self, record):
+            if record.getMessage() == "encoding the rows":
+                written = put({"c": list("bba")}, "rows.parquet" if how == "rewritten" else "new.parquet")
+                os.replace(written, "rows.parquet")
+
+    logging.getLogger("sqlenc").addHandler(meddler := Meddler())
+    try:
+        with caplog.at_level("INFO", "sqlenc"), pytest.raises(DataError, match=r"rows\.parquet changed while"):
+            sqlenc.Encoder(COUNT, engine.db).fit_transform(put({"c": list("aab")}, "rows.parquet"), out)
+    finally:
+        logging.getLogger("sqlenc").removeHandler(meddler)
+    assert os.listdir() == ["rows.parquet"] and sqlenc.list_models(engine.db) == []
+
+
 def test_a_file_goes_through_any_engine(engine):
     sqlenc.Encoder(COUNT, engine.db).fit_transform(put(CLEAN), "out.csv")
     assert pd.read_csv("out.csv").equals(pd.read_csv(io.StringIO(CLEAN)).assign(c_count=[2, 1, 2, 1]))
@@ -369,8 +499,11 @@ def run(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
 
-def test_file_to_file_imports_no_frame_library():
-    code = f"import sqlenc, sys; sqlenc.Encoder({COUNT}).fit_transform({put(CLEAN)!r}, 'out.parquet')"
+@pytest.mark.parametrize("source", ["rows.csv", "rows.parquet"])
+def test_file_to_file_imports_no_frame_library(source):
+    put(CLEAN)
+    pd.DataFrame(ROWS).astype({"c": "category"}).to_parquet("rows.parquet")
+    code = f"import sqlenc, sys; sqlenc.Encoder({COUNT}).fit_transform({source!r}, 'out.parquet')"
     assert run(f"{code}; print({{'pandas', 'pyarrow'}} & set(sys.modules))") == "set()\n"
 
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pytest
 
 import sqlenc
+from sqlenc.io.frames import as_frame
 
 COUNT = {"encoders": [{"type": "count", "columns": ["c"]}]}
 KINDS = {
@@ -151,6 +152,53 @@ def test_a_polars_type_is_encoded_and_kept(one, other, dtype):
 def test_what_is_not_a_usable_frame_is_refused(given, expected):
     with pytest.raises(sqlenc.DataError, match=expected):
         sqlenc.Encoder(COUNT).fit(given)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"c": pd.Series(["a", "b\udc80"], dtype=object)},
+        {"c": pd.Series([1, "b\udc80"], dtype=object)},
+        {"c": pd.Categorical.from_codes([0], pd.Index(["b\udc80"], dtype=object))},
+    ],
+    ids=["text", "mixed", "categorical"],
+)
+def test_a_lone_surrogate_is_refused_with_its_column(columns):
+    with pytest.raises(sqlenc.DataError, match="column 'c' has a lone surrogate"):
+        sqlenc.Encoder(COUNT).fit(pd.DataFrame(columns))
+    with pytest.raises(sqlenc.DataError, match=r"column 'n\\udc80' has a lone surrogate"):
+        sqlenc.Encoder(COUNT).fit(pd.DataFrame([["a", 1]], columns=pd.Index(["c", "n\udc80"], dtype=object)))
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow"])
+def test_a_declared_order_is_kept(kind):
+    levels = ["low", "medium", "high"]
+    rows = pd.DataFrame({"c": pd.Categorical(["high", "low"], levels, ordered=True), "d": pd.Categorical(["b", "a"])})
+    polars = pl.DataFrame(rows.to_dict("list"), {"c": pl.Enum(levels), "d": pl.Categorical})
+    frame = as_frame({"pandas": rows, "polars": polars, "arrow": pa.table(rows)}[kind])
+    assert (frame.order("c"), frame.order("d"), frame.column("c").type.ordered) == (levels, None, True)
+
+
+def test_levels_of_any_type_are_given_as_the_values_are():
+    numbers, bins = pd.Categorical([1, None], [3, 1, 2], ordered=True), pd.cut([7, np.nan], [0, 5, 10])
+    frame = as_frame(pd.DataFrame({"n": numbers, "b": bins}))
+    assert (frame.order("n"), frame.order("b")) == ([3, 1, 2], ["(0, 5]", "(5, 10]"])
+    assert frame.column("b").to_pylist() == ["(5, 10]", None]
+
+
+def test_a_half_float_is_the_double_of_its_shortest_spelling():
+    frame = as_frame(pd.DataFrame({"c": np.array([0.1, 13.99, np.nan], np.float16)}))
+    assert frame.column("c").to_pylist() == [0.1, 13.99, None]
+
+
+def test_anything_with_an_arrow_stream_is_a_source():
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return pa.table({"c": list("aab")}).__arrow_c_stream__(requested_schema)
+
+    assert sqlenc.Encoder(COUNT).fit_transform(Stream()).to_pydict() == {"c_count": [2, 2, 1]}
+    with pytest.raises(sqlenc.DataError, match="A Series cannot be"):
+        sqlenc.Encoder(COUNT).fit(pd.Series(["a"]))
 
 
 @pytest.mark.parametrize("kind", ["pandas", "relation"])
