@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
@@ -17,7 +18,9 @@ from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
 from sqlenc.io.destinations import Destination, Out, destination
+from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
+from sqlenc.io.snapshot import take_snapshot
 from sqlenc.io.sources import Opened, Rows, Uses, column_uses, open_source
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Contents, Model
@@ -58,6 +61,8 @@ class Encoder:
         self.spec = Spec.load(spec)
         self.location = ModelLocation(db, schema, dialect, memory_limit)
         self._model: Model | None = None
+        if isinstance(spec, str | os.PathLike):
+            self.location.files[Path(spec).absolute()] = "the spec"
 
     @classmethod
     def of(cls, model: Model, place: ModelLocation) -> Self:
@@ -80,7 +85,7 @@ class Encoder:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.spec, self.location, self._model = Spec.load(state["spec"]), ModelLocation(None), None
         if "model" in state:
-            with self.location.store(self.spec.name, write=True) as store:
+            with self.location.changing(self.spec.name) as store:
                 self._model = store.upload(Model.from_json(state["model"], self.spec.name), state["tables"])
 
     @property
@@ -103,7 +108,7 @@ class Encoder:
 
     def fit(self, source: Rows, *, overwrite: bool = False, reading: Reading | None = None) -> Self:
         """Fit, without the training rows. To train a model use `fit_transform`: `transform` leaks their labels."""
-        with self.location.store(self.spec.name, write=True) as store:
+        with self.location.changing(self.spec.name) as store:
             opened = self._open_training_rows(store, source, overwrite, reading, None)
             model = self._fit(store, opened, lambda compiler: compiler.fit())[0]
             store.commit(model)
@@ -122,15 +127,20 @@ class Encoder:
     ) -> Any:
         """Fit, and encode each training row from only the rows that the scheme lets it see."""
         with _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to:
-            with self.location.store(self.spec.name, write=True) as store:
+            with self.location.changing(self.spec.name) as store:
                 opened = self._open_training_rows(store, source, overwrite, reading, to)
                 shape = to.prepare(store.work, opened)
                 model, plan = self._fit(store, opened, lambda compiler: compiler.fit(shape))
                 result = to.write(store.work, opened, plan)
+                if lags := to.lags(store.work):
+                    store.mark_unfinished(model.contents)
                 store.commit(model)
                 to.commit(store.work)
                 store.clear_older(model.contents)
             self._model = model
+        if lags:  # all is written by now, so a failure here is not the fit's
+            with suppress(DatabaseError), self.location.store(self.spec.name, write=True) as store:
+                store.mark_finished(model.contents)
         return result
 
     def _open_training_rows(
@@ -144,7 +154,16 @@ class Encoder:
         self, work: Workspace, source: Rows, uses: Uses, reading: Reading | None, to: Destination | None = None
     ) -> Opened:
         whole, verbatim = (to.carries_kept, to.is_text) if to else (False, False)
-        return open_source(work, source, uses, reading, whole=whole, verbatim=verbatim)
+        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim)
+        if to:
+            to.check(work, opened, self.location.files)
+        return self._snapshot(work, opened, uses, to)
+
+    def _snapshot(self, work: Workspace, opened: Opened, uses: Uses, to: Destination | None) -> Opened:
+        keep = self.spec.keep if to else "none"
+        kept = filter(None, [self.spec.id, *(keep if isinstance(keep, tuple) else ())])
+        needed = None if keep in ("rest", "all") else [*uses, *kept]
+        return take_snapshot(work, opened, needed, into_table=bool(to and to.needs_write))
 
     def _fit(self, store: Store, opened: Opened, compile_: Callable[[Compiler], Plan]) -> tuple[Model, Plan]:
         work = store.work
@@ -202,13 +221,25 @@ class Encoder:
         with self._using(self.model) as work:
             return mapping(Categories(self.model, work), column)
 
-    def report(self, source: Rows = None, *, reading: Reading | None = None) -> "Report":
-        """An HTML page on each encoded column. With a `source` of new rows, it also shows how they differ."""
+    def report(
+        self, source: Rows = None, out: Out = None, *, overwrite: bool = False, reading: Reading | None = None
+    ) -> "Report":
+        """An HTML page on each encoded column, which is saved if `out` names a file.
+
+        With a `source` of new rows, it also shows how they differ.
+        """
         from sqlenc.analysis.report import report
 
         with self._using(self.model) as work:
             uses = column_uses(self.spec, self.model.contents.facts, scoring=True)
-            return report(self.model, work, None if source is None else self._open(work, source, uses, reading))
+            opened = None if source is None else open_source(work, source, uses, reading)
+            held = {**self.location.files, **held_files(work, opened)}
+            if out is not None:
+                check_file(Path(out).expanduser(), held, overwrite=overwrite)
+            page = report(self.model, work, opened and self._snapshot(work, opened, uses, None), held)
+        if out is not None:
+            page.save(out, overwrite)
+        return page
 
     @contextmanager
     def _using(self, model: Model | None, *, write: bool = False) -> Iterator[Workspace]:
@@ -232,7 +263,7 @@ class Encoder:
         spec, facts = self.spec, self.model.contents.facts
         if inexact := [encoding.type for encoding in spec.encoders if not encoding.additive]:
             raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {spec.name!r} again, on all the rows.")
-        with self.location.store(spec.name, write=True) as store:
+        with self.location.changing(spec.name) as store:
             work, previous = store.work, self.model.contents
             store.verify(self.model)
             opened = self._open(work, source, column_uses(spec, facts), reading)
@@ -256,7 +287,7 @@ class Encoder:
         with self.location.store(self.spec.name, write=False) as store:
             tables = store.download(self.model)
         place = ModelLocation(db, schema, dialect)
-        with place.store(self.spec.name, write=True) as store:
+        with place.changing(self.spec.name) as store:
             if store.holds(self.model):
                 return self.of(self.model, place)
             if not overwrite:
@@ -291,7 +322,7 @@ def list_models(db: Database = None, **options: Any) -> list[Encoder]:
 
 def drop_model(name: str, db: Database = None, **options: Any) -> None:
     """Delete a stored model, even a damaged one. The arguments are those of `load`."""
-    with _stored_in(db, options).store(name, write=True) as store:
+    with _stored_in(db, options).changing(name) as store:
         store.drop()
 
 

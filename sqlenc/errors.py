@@ -1,11 +1,24 @@
 """The failures that sqlenc expects. Each message says where, what, and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# A URL that has been through pathlib has one slash. "user:password@" is how messages show the form of a URL.
+_PASSWORD = re.compile(r"(\w\w:/+[^:/\s]*:)(?!password@)(?:\S*|[^\d\s][^@\n]*(?:@\S*)?)@")
+_SECRET_QUERY = re.compile(r"(?i)(\w\w:/[^\s?]*\?)\S*(?:pass|pwd|secret|token|credential|key)\S*")
+
+
+def without_passwords(text: str) -> str:
+    """`text`, with the password of any URL in it hidden."""
+    return _SECRET_QUERY.sub(r"\1***", _PASSWORD.sub(r"\1***@", text))
+
 
 class SqlencError(Exception):
-    """Base of every expected failure."""
+    """Base of every expected failure. A URL may have been given for anything that a message quotes."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class SpecError(SqlencError):

@@ -72,6 +72,11 @@ def test_a_model_from_fit_to_drop():
         (ROWS, "--db nowhere/m.duckdb", "Cannot open the DuckDB file"),
         (ROWS, "--db postgresql+psycopg://me:hunter2@127.0.0.1:{port}/x", "Cannot connect"),
         (ROWS, "--db me:hunter2@127.0.0.1/x", "as a URL"),
+        (ROWS, "--db rows.csv", "rows.csv cannot hold models"),
+        (ROWS, "--db new.parquet", "new.parquet cannot hold models"),
+        (ROWS, "--db m.yml", "m.yml cannot hold models"),
+        (ROWS, "--dialect nonsense", "There is no dialect 'nonsense'"),
+        (ROWS, "--dialect postgresql", "cannot run in DuckDB"),
     ],
 )
 def test_bad_input_gets_one_message_and_writes_nothing(folder, rows, options, message):
@@ -90,6 +95,39 @@ def test_only_overwrite_replaces_and_never_the_source():
     assert "Was it encoded before" in run("transform m --out x.csv " + _with_c("train.csv"), 1).stderr
     run("transform m rows.csv --out train.csv --overwrite")
     assert (list(pd.read_csv("train.csv")["c_target"]), Path("rows.csv").read_text()) == ([4, 4, 10], ROWS)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{url}",
+        "fit {url} rows.csv",
+        "fit m.yml {url}",
+        "fit m.yml rows.csv {url}",
+        "fit m.yml rows.csv --out={url}",
+        "fit m.yml rows.csv --out --db {url}",
+        "fit m.yml rows.csv --schema {url} --verbose",
+        "fit m.yml rows.csv --skip {url}",
+        "sql m.yml rows.csv --table {url}",
+        "show {url}",
+    ],
+)
+@pytest.mark.parametrize("url", ["postgresql://me:hunter2@127.0.0.1/x", "mysql://127.0.0.1/x?password=hunter2"])
+def test_a_url_in_the_wrong_place_is_not_repeated(line, url):
+    result = CliRunner().invoke(commands, line.format(url=url), catch_exceptions=False)
+    assert (result.exit_code > 0, "***" in result.output, "hunter2" in result.output) == (True, True, False)
+
+
+def test_a_report_replaces_neither_the_models_nor_its_source():
+    run("fit m.yml rows.csv --dialect duckdb")
+    assert "part of the database" in run("report m --out sqlenc.duckdb --overwrite", 1).stderr
+    assert "is the source" in run("report m rows.csv --out rows.csv --overwrite", 1).stderr
+    run("report m rows.csv --out m.html")
+    assert "<html" in Path("m.html").read_text()
+
+
+def test_a_table_is_called_one():
+    assert "to the table features.train." in run("fit m.yml rows.csv --out features.train").stderr
 
 
 def _with_c(path):

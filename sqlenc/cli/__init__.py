@@ -7,16 +7,30 @@ from typing import Any
 import click
 
 from sqlenc.cli import exploring, exporting, fitting, models
-from sqlenc.errors import SqlencError
+from sqlenc.errors import SqlencError, without_passwords
+
+_DATABASES = ("--db", "--to")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of a day's work
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Any argument but a database may be repeated in a message, a log or a script."""
+        for before, given in zip(["", *args], args, strict=False):
+            is_database = before in _DATABASES or given.partition("=")[0] in _DATABASES
+            if not is_database and (hidden := without_passwords(given)) != given:
+                raise click.ClickException(
+                    f"{hidden} holds a password. A database's URL goes after --db; a table is given by its name."
+                )
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            raise click.UsageError(without_passwords(error.format_message()), error.ctx) from None
         except SqlencError as error:
             raise click.ClickException(str(error)) from None
         except KeyboardInterrupt:

@@ -47,7 +47,7 @@ def report(name: str, source: str | None, out: str, overwrite: bool, reading: Re
     Example:
       sqlenc report clicks today.csv --out clicks.html
     """
-    sqlenc.load(name, **place).report(source, reading=reading).save(out, overwrite=overwrite)
+    sqlenc.load(name, **place).report(source, out, overwrite=overwrite, reading=reading)
     options.say(f"Wrote the report on {name!r} to {out}.")
 
 

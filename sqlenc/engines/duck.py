@@ -19,6 +19,7 @@ from sqlenc.compiler.dialects import get_dialect
 from sqlenc.compiler.facts import Kind
 from sqlenc.engines.base import Backend, Session, Table
 from sqlenc.errors import DatabaseError, SqlencError
+from sqlenc.io.datafile import is_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -117,6 +118,14 @@ class Duck(Backend):
                 "`db` looks like a connection string. Write it as a URL: dialect://user:password@host/name."
             )
         self.label = str(db) if self._path else "DuckDB"
+        if self._path and is_file(self._path.name):
+            raise self._not_a_database()
+
+    def _not_a_database(self) -> DatabaseError:
+        return DatabaseError(
+            f"{self.label} cannot hold models: `db` (--db) is a DuckDB database, such as models.duckdb, or a URL, "
+            "such as sqlite:///models.sqlite. A data file is given as the source."
+        )
 
     @contextmanager
     def session(self, *, write: bool) -> Iterator[DuckSession]:
@@ -176,6 +185,8 @@ class Duck(Backend):
     def _file(self, path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
         is_new = not path.exists()
         with self._open(path, write) as connection:
+            if not DuckSession(connection).query(self.dialect.is_own_file, "connecting")[0][0]:
+                raise self._not_a_database()
             try:
                 yield self._configured(connection)
             except BaseException:
@@ -191,6 +202,8 @@ class Duck(Backend):
                 with _OPENING:
                     return duckdb.connect(path, read_only=read_only)
             except duckdb.Error as error:
+                if re.search(r"not a valid DuckDB database|sqlite_scanner", str(error)):
+                    raise self._not_a_database() from None
                 here = isinstance(error, duckdb.ConnectionException) or "handle conflict" in str(error)
                 busy = here or "lock" in str(error).lower()
                 if not busy or time.monotonic() > deadline:

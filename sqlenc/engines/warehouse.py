@@ -113,6 +113,8 @@ class Warehouse(Backend):
             self.dialect = d = self._choose()
             session = WarehouseSession(connection, d, stack, self._memory_limit, write=write)
             with session.doing("setting up the connection"):
+                if d.isolation:
+                    connection.execution_options(isolation_level=d.isolation)
                 drivers.begin(connection, d, write=write)
             try:
                 for setting in d.settings:

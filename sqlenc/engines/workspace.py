@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.names import shorten
-from sqlenc.compiler.plan import SOURCE, Plan, Select, Step, ref
+from sqlenc.compiler.plan import SOURCE, Plan, Select, Step
 from sqlenc.engines.base import Session, Subquery, Table, log
 from sqlenc.errors import DatabaseError, DataError
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SCRATCH = re.compile(r"sqlenc_tmp__([0-9a-f]{8})_[0-9a-f]{6}__.*", re.IGNORECASE)
-_ABANDONED_AFTER = 24 * 3600  # seconds; a younger scratch table may belong to a run that is still going
+ABANDONED_AFTER = 24 * 3600  # seconds; a younger scratch table or partial file may belong to a run that is still going
 
 
 class Workspace:
@@ -25,6 +25,7 @@ class Workspace:
     def __init__(self, session: Session, schema: tuple[str, ...]) -> None:
         self.session, self.schema, self.d = session, schema, session.dialect
         self.refs: dict[str, Table] = {}
+        self.reads_source_once = False  # set for a source that may give other rows each time, and has no copy
         self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
         self._scratch: dict[Table, bool] = {}  # true for a view
         self._lasting: list[Table] = []
@@ -56,6 +57,10 @@ class Workspace:
         self._scratch[table] = view
         return table
 
+    def forget(self, table: Table) -> None:
+        """Take back the name of a scratch table that could not be made."""
+        del self._scratch[table]
+
     def keep(self, table: Table) -> Table:
         """Note a table that is dropped only if the run fails."""
         self._lasting.append(table)
@@ -77,6 +82,11 @@ class Workspace:
 
     def run(self, plan: Plan) -> None:
         """Build the plan's steps and test its checks. `refs` must already name the tables of its fitted steps."""
+        if self.reads_source_once and plan.result and _source_reads(plan, plan.result) > 1:
+            raise DataError(
+                "This model reads each row twice, and a view may give other rows the second time. Score a table, or "
+                "connect as a user who may create tables, so that sqlenc can copy the view's rows first."
+            )
         finals = [check.select for check in plan.checks] + ([plan.result] if plan.result else [])
         last_use = {name: place for place, step in enumerate(plan.steps) for name in step.select.refs}
         last_use |= {name: len(plan.steps) for select in finals for name in select.refs}
@@ -145,46 +155,60 @@ class Workspace:
         self.session.query(self.d.rename(table.sql(self.d), self.d.quote(to.name), to.sql(self.d)), f"renaming to {to}")
         self._scratch.pop(table, None)
 
+    def try_rename(self, table: Table, to: Table) -> bool:
+        """False if the new name is taken."""
+        try:
+            self.rename(table, to)
+        except DatabaseError as error:
+            if re.search(self.d.name_taken, str(error)):
+                return False
+            raise
+        return True
+
     def replace(self, table: Table, by: Table) -> None:
         """Put the scratch table `by` in the place of an existing table, which is dropped only once that has worked."""
         d = self.d
-        # The old table has no scratch name while it is aside, so that not even a killed run can lose it.
-        aside = Table(table.namespace, d.fold(shorten(f"{table.name}_replaced_{secrets.token_hex(3)}")))
-        exchange = d.exchange(table.sql(d), by.sql(d), aside.sql(d))
-        if exchange and not self._source_may_be_view():
+        if exchange := d.exchange(table.sql(d), by.sql(d), self._spare(table).sql(d)):
             self.session.query(exchange, f"replacing {table}")
             self._displaced.add(by)
         elif d.transactional:
             self.drop(table)
-            self._require_source(table)
             self.rename(by, table)
         else:
-            self.rename(table, aside)
+            aside = self.set_aside(table)
             try:
-                self._require_source(table)
                 self.rename(by, table)
             except BaseException:
                 self.rename(aside, table)
                 raise
             self._scratch[aside] = False
-            self._displaced.update([aside] if exchange else [])
 
-    def _source_may_be_view(self) -> bool:
-        source = self.refs[SOURCE]
-        return bool(self.session.query(self.d.views_named(source.namespace, source.name), f"examining {source}"))
+    def set_aside(self, table: Table) -> Table:
+        """Rename a table of the user's, and return its new name."""
+        self.rename(table, aside := self._spare(table))
+        return aside
 
-    def _require_source(self, gone: Table) -> None:
-        """With the old destination out of the way, a source that was only a view of it no longer works."""
-        try:
-            self.ask(self.d.sql.select.nothing(ref(SOURCE)))
-        except DatabaseError:
-            raise DataError(f"The source reads {gone}, which is therefore not replaced. Choose another name.") from None
+    def _spare(self, table: Table) -> Table:
+        """It is not a scratch name, so that not even a killed run can lose the table."""
+        return Table(table.namespace, self.d.fold(shorten(f"{table.name}_replaced_{secrets.token_hex(3)}")))
+
+    def may_be_view(self, table: Table) -> bool:
+        d = self.d
+        if not (d.transactional or d.exchange("", "", "")):  # the others need not list their views
+            return True
+        return bool(self.session.query(d.views_named(table.namespace, table.name), f"examining {table}"))
 
     def sweep(self, namespace: tuple[str, ...], names: Sequence[str]) -> None:
         """Drop the scratch tables, among `names`, of runs that were killed."""
         for name in names:
-            if (found := _SCRATCH.fullmatch(name)) and time.time() - int(found[1], 16) > _ABANDONED_AFTER:
+            if (found := _SCRATCH.fullmatch(name)) and time.time() - int(found[1], 16) > ABANDONED_AFTER:
                 self.drop(Table(namespace, name))
+
+
+def _source_reads(plan: Plan, select: Select) -> int:
+    """How often a SELECT reads the source, if no step is built."""
+    steps = {step.name: step.select for step in plan.steps}
+    return sum(_source_reads(plan, steps[name]) if name in steps else name == SOURCE for name in select.refs)
 
 
 def _in_batches(rows: "pa.Table") -> "pa.Table":

@@ -6,18 +6,22 @@ import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from sqlenc.compiler.plan import Plan, Shape
+from sqlenc.compiler.plan import SOURCE, Plan, Shape
 from sqlenc.engines.base import Table
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError
-from sqlenc.io import files, results
+from sqlenc.io import files, guard, results
 from sqlenc.io.partial import PartialFile
 from sqlenc.io.sources import Opened
 
 Out = str | os.PathLike[str] | None
+
+_ENDINGS = ("parquet", "csv", "tsv", "jsonl")
+_OTHER_ENDINGS = ("arrow", "avro", "db", "duckdb", "gz", "h5", "html", "npy", "npz", "orc", "pickle", "pkl", "sqlite")
 
 
 class Destination(ABC):
@@ -27,13 +31,20 @@ class Destination(ABC):
     carries_kept = True  # whether kept columns go through the engine
     is_text = False
 
+    def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:  # noqa: B027
+        """Refuse, before any work, what may not be written. `held` has the files that the caller has read."""
+
     @abstractmethod
     def prepare(self, work: Workspace, opened: Opened) -> Shape:
-        """Refuse early what cannot be written, and say what shape of result is needed."""
+        """Get ready, and say what shape of result is needed."""
 
     @abstractmethod
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> Any:
         """Write the result aside, and return what the caller gets."""
+
+    def lags(self, work: Workspace) -> bool:
+        """Whether a kill could leave its old rows beside a new model."""
+        return False
 
     def commit(self, work: Workspace) -> None:  # noqa: B027
         """The last step inside the transaction."""
@@ -82,27 +93,50 @@ class _Matrix(Destination):
 
 
 class _File(Destination):
+    """A new file takes its name before the model is stored, so that the loser of a race for the name stores none."""
+
     def __init__(self, path: Path, overwrite: bool) -> None:
-        self._file, self._overwrite, self.is_text = PartialFile(path), overwrite, files.is_text(path)
+        self._file, self.is_text = PartialFile(path, overwrite=overwrite), files.is_text(path)
+        self._provisional = False
+
+    def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:
+        guard.check_file(self._file.final, {**held, **guard.held_files(work, opened)}, overwrite=self._file.overwrite)
 
     def prepare(self, work: Workspace, opened: Opened) -> Shape:
-        self._file.check(opened.paths, overwrite=self._overwrite)
         return "ordered"
 
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> int:
         with self._file.writing() as path:
             return results.to_file(work, opened, plan, path, self._file.final)
 
+    def lags(self, work: Workspace) -> bool:
+        return self._file.overwrite
+
+    def commit(self, work: Workspace) -> None:
+        if not self._file.overwrite:
+            self._file.publish()
+            self._provisional = True
+
     def publish(self) -> None:
-        self._file.publish()
+        self._provisional = False
+        if self._file.overwrite:
+            self._file.publish()
 
     def discard(self) -> None:
+        if self._provisional:
+            self._file.final.unlink(missing_ok=True)
         self._file.discard()
 
 
 class _StandardOutput(_File):
     def __init__(self) -> None:
         super().__init__(Path(tempfile.gettempdir(), f"sqlenc-{secrets.token_hex(8)}.csv"), overwrite=False)
+
+    def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:
+        pass
+
+    def commit(self, work: Workspace) -> None:
+        pass
 
     def publish(self) -> None:
         with self._file.path.open(encoding="utf-8", newline="") as rows:
@@ -115,16 +149,15 @@ class _Table(Destination):
     def __init__(self, name: str, overwrite: bool) -> None:
         self._name, self._overwrite = name, overwrite
 
-    def prepare(self, work: Workspace, opened: Opened) -> Shape:
+    def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:
         self._table = Table.parse(self._name, work.d)
-        self._existing = work.session.find(self._table)
-        if self._existing and opened.table and _may_be_same(work, self._existing, opened.table):
-            raise DataError(f"{self._name} is the source, which is never replaced. Choose another destination.")
-        if self._existing and not self._overwrite:
-            raise DataError(
-                f"The table {self._existing} already exists. "
-                "Choose another name, or replace it with --overwrite (overwrite=True)."
-            )
+        self._existing = guard.check_table(work, self._table, opened, overwrite=self._overwrite)
+        if self._table.namespace and not self._existing and not self._name.endswith(('"', "`")):
+            _refuse_file_name(self._name, is_schema=bool(work.session.tables(self._table.namespace)))
+
+    def prepare(self, work: Workspace, opened: Opened) -> Shape:
+        if self._existing and work.refs[SOURCE] != opened.table:  # only reading a source shows what its functions read
+            guard.check_ties(work, self._existing)
         work.create_schema(self._table.namespace)
         return "table"
 
@@ -133,19 +166,25 @@ class _Table(Destination):
         work.session.query(d.create_staged(self._staged.sql(d), results.select(work, plan)), f"writing {self._table}")
         return work.count(self._staged)
 
+    def lags(self, work: Workspace) -> bool:
+        return bool(self._existing) and not work.d.transactional
+
     def commit(self, work: Workspace) -> None:
         if statement := work.d.keep_staged(self._staged.sql(work.d)):
             work.session.query(statement, f"writing {self._table}")
         if self._existing:
             work.replace(self._existing, self._staged)
-        else:
-            work.rename(self._staged, self._table)
+        elif not work.try_rename(self._staged, self._table):
+            raise guard.already_exists(f"The table {self._table}")
 
 
-def _may_be_same(work: Workspace, one: Table, other: Table) -> bool:
-    """`clicks` and `public.clicks` can be one table. They are if a new table shows up in both schemas."""
-    if one.name.casefold() != other.name.casefold():
-        return False
-    d, marker = work.d, work.scratch_table("marker", one.namespace)
-    work.session.query(d.create_table(marker.sql(d), d.sql.select.one_row()), f"comparing {one} with {other}")
-    return work.session.find(Table(other.namespace, marker.name)) is not None
+def _refuse_file_name(name: str, *, is_schema: bool) -> None:
+    """train.parqet could be a table of the schema `train`. In a schema that has tables, so could features.cv."""
+    stem, _, ending = name.rpartition(".")
+    near = get_close_matches(ending.lower(), _ENDINGS, 1, 0.66 if len(ending) == 3 else 0.8)
+    if near == ["parquet"] or (not is_schema and (near or ending.lower() in _OTHER_ENDINGS or files.is_file(stem))):
+        meant = f"{stem}.{near[0]}" if near else stem if files.is_file(stem) else f"{stem}.parquet"
+        raise DataError(
+            f"{name} looks like a file, in a format that sqlenc does not write. Did you mean {meant}? "
+            f'For a table, quote its name: {stem}."{ending}".'
+        )

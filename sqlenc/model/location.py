@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+from sqlenc.compiler.dialects import get_dialect
 from sqlenc.engines import Database, connect
 from sqlenc.engines.base import Backend, Table
 from sqlenc.engines.workspace import Workspace
@@ -17,6 +19,10 @@ class ModelLocation:
     ) -> None:
         self.backend: Backend = connect(db, dialect=dialect, memory_limit=memory_limit)
         self._schema = schema
+        self.files: dict[Path, str] = {}  # those that it has read, each with what it is
+        while dialect and dialect.endswith(".sql"):
+            self.files[Path(dialect).absolute()] = "the dialect"
+            dialect = getattr(get_dialect(dialect), "parent", None)
 
     @contextmanager
     def workspace(self, *, write: bool) -> Iterator[Workspace]:
@@ -29,3 +35,12 @@ class ModelLocation:
     def store(self, name: str, *, write: bool) -> Iterator[Store]:
         with self.workspace(write=write) as work:
             yield Store(work, name, self.backend.label)
+
+    @contextmanager
+    def changing(self, name: str) -> Iterator[Store]:
+        """The store of a model that is to be replaced. Where the engine has locks, its writers take turns."""
+        while True:
+            with self.store(name, write=True) as store:
+                if store.lock():
+                    yield store
+                    return

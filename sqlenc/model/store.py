@@ -74,7 +74,29 @@ class Store:
         for step, size in self.sizes(model.contents).items():
             if size != model.contents.sizes[step]:
                 raise damaged(self.name, f"its table {self.table(model.contents, step)} has gained or lost rows")
+        if self._marker(model.contents).name in self._listing:
+            log.warning(
+                "The fit of %r stored its model, but has not finished writing its training rows: the file or table may "
+                "not match the model. If that fit was stopped, run it again with --overwrite.",
+                self.name,
+            )
         return model
+
+    def _marker(self, contents: Contents) -> Table:
+        return self.table(contents, "unfinished")
+
+    def mark_unfinished(self, contents: Contents) -> None:
+        """Note that the destination may still hold the training rows of an earlier model."""
+        d, marker = self.work.d, self.work.keep(self._marker(contents))
+        self.work.session.query(d.create_table(marker.sql(d), d.sql.select.one_row()), f"writing {marker}")
+
+    def mark_finished(self, contents: Contents) -> None:
+        self.work.drop(self._marker(contents))
+
+    def lock(self) -> bool:
+        """Hold back other writers of this model. False if it had to wait, and so may not see what they wrote."""
+        select = self.work.d.lock(self.work.schema, self._stem)
+        return not select or bool(self.work.session.query(select, f"waiting for other writers of {self.name!r}")[0][0])
 
     def use(self, model: Model) -> None:
         """Make the model's tables the workspace's refs."""
@@ -98,7 +120,8 @@ class Store:
         """Refuse a model that has been replaced, or has lost a table."""
         if self.generation != model.contents.generation:
             raise ModelError(
-                f"The model {self.name!r} has been replaced or dropped since it was loaded. Load it again."
+                f"The model {self.name!r} has been replaced or dropped since it was loaded. Load it again; "
+                "if this was a command, run it again."
             )
         for table in self.tables(model.contents).values():
             if table.name not in self._listing:
@@ -126,10 +149,8 @@ class Store:
         rival = ModelError(
             f"Another fit or update of {self.name!r} finished first, and this one was not stored. Run it again."
         )
-        try:
-            work.rename(pending, manifest)
-        except DatabaseError as error:
-            raise rival if re.search(r"(?i)exist|conflict|duplicate", str(error)) else error from None
+        if not work.try_rename(pending, manifest):
+            raise rival
         work.keep(manifest)
         del self._listing
         if self.generation != generation:

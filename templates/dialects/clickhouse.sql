@@ -99,10 +99,31 @@ rename table {{ table }} to {{ new_table }}
 exchange tables {{ table }} and {{ other }}
 {% endmacro %}
 
+{% macro database(namespace) %}
+{{ d.text(namespace | join('.')) if namespace else 'currentDatabase()' }}
+{% endmacro %}
+
 {% macro list_tables(namespace) %}
 select name
 from system.tables
-where database = {{ d.text(namespace | join('.')) if namespace else 'currentDatabase()' }}
+where database = {{ d.database(namespace) }}
+{% endmacro %}
+
+{# Tables of many other engines, such as Distributed and Buffer, are views in all but name. #}
+{% macro views_named(namespace, name) %}
+{{ d.list_tables(namespace) }} and name = {{ d.text(name) }} and not match(engine, 'MergeTree$|Log$|^Memory$')
+{% endmacro %}
+
+{# A Merge table is made of the tables of a database whose names match a regular expression. #}
+{% macro ties(table, namespace, name) %}
+select 'partitioned', name
+from system.tables
+where database = {{ d.database(namespace) }} and name = {{ d.text(name) }} and partition_key not in ('', 'tuple()')
+union all
+select 'child', name
+from system.tables
+where engine = 'Merge' and (position(engine_full, {{ d.database(namespace) }}) > 0 or position(engine_full, 'REGEXP') > 0)
+    and match({{ d.text(name) }}, replaceAll(extract(engine_full, {{ d.text(", '(.*)'[)]") }}), {{ d.text('\\\\') }}, {{ d.text('\\') }}))
 {% endmacro %}
 
 {% macro list_columns(table, namespace, name) %}

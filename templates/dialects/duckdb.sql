@@ -6,8 +6,7 @@
 {% set recomputes_folds = true %}
 {% set hashes_distinct = true %}
 {% set sorts_codes = true %}
-
-{% set advice = {'is of type View': 'A view is never replaced: drop it, or choose another name.'} %}
+{% set traces_views = true %}
 
 {% set double_type = 'double' %}
 
@@ -69,8 +68,7 @@ strftime(make_timestamp(epoch_us({{ value }})), '%Y-%m-%d %H:%M:%S.%f')
 {% endmacro %}
 
 {% macro create_scratch(table, select) %}
-create temporary table {{ table }} as
-{{ select }}
+{{ d.create_temporary(table, select) }}
 {% endmacro %}
 
 {% macro create_schema(schema) %}
@@ -84,19 +82,65 @@ select column_name, column_type from (describe select * from {{ table }})
 {% endmacro %}
 
 {# One part is a schema, or else a database. #}
-{% macro list_tables(namespace) %}
+{% macro within(namespace, catalog='database_name', schema='schema_name') %}
 {% set parts = namespace | map('lower') | list %}
-select table_name
-from information_schema.tables
 {% if not parts %}
-where table_catalog in (current_database(), 'temp') and table_schema in (current_schema())
+{{ catalog }} in (current_database(), 'temp') and {{ schema }} in (current_schema())
 {% elif parts | length == 1 %}
-where (table_catalog = current_database() and lower(table_schema) = {{ d.text(parts[0]) }})
-    or (lower(table_catalog) = {{ d.text(parts[0]) }} and table_schema = 'main')
+(({{ catalog }} = current_database() and lower({{ schema }}) = {{ d.text(parts[0]) }})
+    or (lower({{ catalog }}) = {{ d.text(parts[0]) }} and {{ schema }} = 'main'))
 {% else %}
-where lower(table_catalog) = {{ d.text(parts[0]) }} and lower(table_schema) = {{ d.text(parts[1]) }}
+lower({{ catalog }}) = {{ d.text(parts[0]) }} and lower({{ schema }}) = {{ d.text(parts[1]) }}
 {% endif %}
 {% endmacro %}
+
+{% macro list_tables(namespace) %}
+select table_name
+from information_schema.tables
+where {{ d.within(namespace, 'table_catalog', 'table_schema') }}
+{% endmacro %}
+
+{# A temporary view hides a table of its name, and a generated column is worked out anew on every read. #}
+{% macro is_steady(table, namespace, name) %}
+select 1
+from duckdb_tables()
+where {{ d.within(namespace) }} and table_name = {{ d.text(name) }} and sql not like '%GENERATED ALWAYS%'
+    and database_name in (select database_name from duckdb_databases() where type = 'duckdb')
+    and lower(table_name) not in (select lower(view_name) from duckdb_views() where temporary)
+{% endmacro %}
+
+{% macro ties(table, namespace, name) %}
+select 'view', view_name from duckdb_views() where {{ d.within(namespace) }} and view_name = {{ d.text(name) }}
+union all
+select 'needed', 'a foreign key of ' || table_name
+from duckdb_constraints()
+where {{ d.within(namespace) }} and lower(referenced_table) = lower({{ d.text(name) }}) and table_name <> {{ d.text(name) }}
+{% endmacro %}
+
+{% set database_files = "select path || unnest(['', '.wal']) from duckdb_databases() where path is not null" %}
+
+{# The database, schema, name and syntax tree of each view and macro. #}
+{% set definitions %}
+select database_name, schema_name, view_name, json_serialize_sql(regexp_replace(sql, '^("[^"]*"|[^"])*? AS ', ''))
+from duckdb_views()
+where not internal
+union all
+select database_name, schema_name, function_name, json_serialize_sql(if(function_type = 'macro', 'select ', '') || macro_definition)
+from duckdb_functions()
+where not internal and macro_definition is not null
+{% endset %}
+
+{# Gives the SELECT of an expression, from its syntax tree. #}
+{% macro select_of(tree) %}
+select json_deserialize_sql(json_object('statements', [json_merge_patch(
+    json_serialize_sql('select 1') -> '$.statements[0]', {{ d.text('{"node": {"select_list": [' ~ tree ~ ']}}') }}
+)]))
+{% endmacro %}
+
+{# DuckDB also opens data files and other engines' databases, and would store nothing in the former. #}
+{% set is_own_file %}
+select path is not null and type = 'duckdb' from duckdb_databases() where database_name = current_database()
+{% endset %}
 
 {# Swaps an in-memory engine's database for an empty one. The one in use cannot be detached. #}
 {% macro empty_memory() %}

@@ -2,10 +2,10 @@
 {% set max_columns = 950 %}
 {# Sorts look at only the first max_sort_length bytes of a key. #}
 {% set settings = [
-    'set @sqlenc_zone = @@time_zone, @sqlenc_length = @@max_sort_length, @sqlenc_buffer = @@sort_buffer_size',
-    "set time_zone = '+00:00', max_sort_length = 16384, sort_buffer_size = 8388608",
+    'set @sqlenc_length = @@max_sort_length, @sqlenc_buffer = @@sort_buffer_size',
+    'set max_sort_length = 16384, sort_buffer_size = 8388608',
 ] %}
-{% set resets = ['set time_zone = @sqlenc_zone, max_sort_length = @sqlenc_length, sort_buffer_size = @sqlenc_buffer'] %}
+{% set resets = ['set max_sort_length = @sqlenc_length, sort_buffer_size = @sqlenc_buffer'] %}
 {% set advice = {
     'FUNCTION .*md5 does not exist': 'Hashing, sketches and text ids need MD5, which MySQL has only as a component since 9.6. '
         ~ "Ask an administrator to run: INSTALL COMPONENT 'file://component_classic_hashing'",
@@ -71,6 +71,11 @@ select cells.cell, substring_index(substring_index(cells.cell, {{ mark }}, parts
     ) as parts
 {% endmacro %}
 
+{# unix_timestamp reads the stored instant, so even the hour that clocks repeat is exact. 0 is the zero date. #}
+{% macro in_utc(column) %}
+timestampadd(microsecond, nullif(unix_timestamp({{ column }}), 0) * 1000000, {{ d.parse_timestamp("'1970-01-01'") }})
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 timestampdiff(microsecond, '1970-01-01 00:00:00', {{ value }})
 {% endmacro %}
@@ -92,10 +97,30 @@ rename table {{ table }} to {{ new_table }}
 rename table {{ table }} to {{ spare }}, {{ other }} to {{ table }}, {{ spare }} to {{ other }}
 {% endmacro %}
 
+{% macro database(namespace) %}
+{{ d.text(namespace | join('.')) if namespace else 'database()' }}
+{% endmacro %}
+
 {% macro list_tables(namespace) %}
 select table_name
 from information_schema.tables
-where table_schema = {{ d.text(namespace | join('.')) if namespace else 'database()' }}
+where table_schema = {{ d.database(namespace) }}
+{% endmacro %}
+
+{# A MERGE table is a view of others in all but name. #}
+{% macro views_named(namespace, name) %}
+{{ d.list_tables(namespace) }} and table_name = {{ d.text(name) }} and (engine is null or lower(engine) = 'mrg_myisam')
+{% endmacro %}
+
+{% macro ties(table, namespace, name) %}
+select 'partitioned', partition_name
+from information_schema.partitions
+where table_schema = {{ d.database(namespace) }} and table_name = {{ d.text(name) }} and partition_name is not null
+union all
+select 'needed', concat('a foreign key of ', table_name)
+from information_schema.referential_constraints
+where unique_constraint_schema = {{ d.database(namespace) }} and referenced_table_name = {{ d.text(name) }}
+    and table_name <> referenced_table_name
 {% endmacro %}
 
 {% macro list_columns(table, namespace, name) %}

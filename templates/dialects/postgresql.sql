@@ -1,7 +1,12 @@
 {# A row of more than about 1,000 doubles does not fit a page, so the standard max_columns holds. #}
 {% set transactional = true %}
 {% set temporary = ['view', 'upload'] %}
-{% set may_make_temporary = "select has_database_privilege(current_database(), 'temporary')" %}
+{% set may_make_temporary %}
+select has_database_privilege(current_database(), 'temporary') and current_setting('transaction_read_only') = 'off'
+{% endset %}
+{% set isolation = 'REPEATABLE READ' %}
+{% set traces_views = true %}
+{% set advice = {'deadlock detected': 'Another run needed the same tables, and this one changed nothing. Run it again.'} %}
 {# The planner has no statistics on NULL-safe keys, and would sort every row for each join and compile each query.
    Its sample can miss a small feature of a stack, which it would then loop over for every row.
    ANALYZE need only size the tables, and the default 4MB would spill the joins to disk.
@@ -13,7 +18,6 @@
     'set local jit = off',
     'set local default_statistics_target = 10',
     "set local work_mem = '64MB'",
-    "set local timezone = 'UTC'",
 ] %}
 
 {% set fence = 'offset 0' %}
@@ -54,16 +58,24 @@ select cells.cell, unnest(string_to_array(cells.cell, {{ d.text(separator) }})) 
     from cells
 {% endmacro %}
 
+{% macro parse_zoned(value) %}
+({{ d.parse_timestamp(value) }} at time zone 'UTC')
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 cast(extract(epoch from {{ value }}) * 1000000 as bigint)
 {% endmacro %}
 
 {% macro iso_date(value) %}
-to_char({{ value }}, 'YYYY-MM-DD')
+to_char(cast({{ value }} as timestamp), 'YYYY-MM-DD')
 {% endmacro %}
 
 {% macro iso_timestamp(value) %}
 to_char(to_timestamp(extract(epoch from {{ value }})) at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS.US')
+{% endmacro %}
+
+{% macro begin(write) %}
+begin transaction isolation level {{ d.isolation | lower }}
 {% endmacro %}
 
 {% macro create_scratch(table, select) %}
@@ -108,4 +120,44 @@ select typed.name, case when types.typtype = 'e' then 'enum' else pg_catalog.for
 from typed
 inner join pg_catalog.pg_type as types on types.oid = typed.type and types.typtype <> 'd'
 order by typed.place
+{% endmacro %}
+
+{# A snapshot does not keep partitions from being attached, nor a row policy from choosing at random. #}
+{% macro is_steady(table, namespace, name) %}
+select 1
+from pg_catalog.pg_class
+where oid = cast({{ d.text(table) }} as regclass) and relkind in ('r', 'm') and not relhassubclass and not relrowsecurity
+{% endmacro %}
+
+{# A table that was truncated or rebuilt after the snapshot began looks empty. pg_class still names its old file. #}
+{% set rewritten_tables %}
+select cast(cast(locks.relation as regclass) as text)
+from pg_catalog.pg_locks as locks
+left join pg_catalog.pg_class as relations on relations.oid = locks.relation
+where locks.pid = pg_backend_pid() and locks.locktype = 'relation'
+    and pg_relation_filenode(locks.relation) <> coalesce(relations.relfilenode, 0) and relations.relfilenode is distinct from 0
+    and (pg_identify_object(cast('pg_class' as regclass), locks.relation, 0)).type in ('table', 'materialized view')
+{% endset %}
+
+{# Whatever the source has read, even through a function, is locked. A table's own constraints go with it. #}
+{% macro ties(table, namespace, name) %}
+{% set oid = 'cast(' ~ d.text(table) ~ ' as regclass)' %}
+select 'read', '' from pg_catalog.pg_locks where pid = pg_backend_pid() and relation = {{ oid }}
+union all
+select case when relkind = 'p' then 'partitioned' else 'view' end, '' from pg_catalog.pg_class where oid = {{ oid }} and relkind <> 'r'
+union all
+select 'child', cast(cast(inhparent as regclass) as text) from pg_catalog.pg_inherits where inhrelid = {{ oid }}
+union all
+select 'parent', cast(cast(inhrelid as regclass) as text) from pg_catalog.pg_inherits where inhparent = {{ oid }}
+union all
+select 'needed', replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '')
+from pg_catalog.pg_depend
+where refobjid in ({{ oid }}, (select reltype from pg_catalog.pg_class where oid = {{ oid }})) and objid <> {{ oid }}
+group by classid, objid
+having bool_and(deptype = 'n')
+{% endmacro %}
+
+{% macro lock(namespace, name) %}
+select case when pg_try_advisory_xact_lock(model.key) then true else pg_advisory_xact_lock(model.key) is null end
+from (select hashtextextended(concat({{ d.text(namespace[-1]) if namespace else 'current_schema()' }}, '.', {{ d.text(name) }}), 0) as key) as model
 {% endmacro %}

@@ -2,6 +2,9 @@
 {% set max_columns = 2000 %}
 {% set transactional = true %}
 {% set temporary = ['upload'] %}
+{# Otherwise views would follow a renamed table, and no table could take the name that a view is waiting for. #}
+{% set settings = ['pragma legacy_alter_table = on'] %}
+{% set resets = ['pragma legacy_alter_table = off'] %}
 
 {% set double_type = 'real' %}
 {% set integer_type = 'integer' %}
@@ -91,11 +94,38 @@ datetime({{ d.to_the_second(value) }}) || printf('.%06d', {{ d.fraction(value) }
 begin{{ ' immediate' if write }}
 {% endmacro %}
 
+{% macro catalog(namespace) %}
+{{ d.quote(namespace | join('.')) ~ '.' if namespace }}sqlite_master
+{% endmacro %}
+
 {% macro list_tables(namespace) %}
 select name
-from {{ d.quote(namespace | join('.')) ~ '.' if namespace }}sqlite_master
+from {{ d.catalog(namespace) }}
 where type in ('table', 'view')
 {% endmacro %}
+
+{# Views and virtual tables have no pages of their own. #}
+{% macro views_named(namespace, name) %}
+select name from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and rootpage = 0
+{% endmacro %}
+
+{% macro is_steady(table, namespace, name) %}
+select 1 from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and rootpage > 0
+{% endmacro %}
+
+{% macro ties(table, namespace, name) %}
+select 'view', name from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and type = 'view'
+union all
+select 'needed', 'a foreign key of ' || tables.name
+from {{ d.catalog(namespace) }} as tables, pragma_foreign_key_list(tables.name, {{ d.text(namespace | join('.') or 'main') }}) as foreign_keys
+where tables.rootpage > 0 and tables.name <> {{ d.text(name) }} and foreign_keys."table" = {{ d.text(name) }} collate nocase
+{% endmacro %}
+
+{% set database_files %}
+select databases.file || endings.column1
+from pragma_database_list as databases, (values (''), ('-wal'), ('-shm'), ('-journal')) as endings
+where databases.file <> ''
+{% endset %}
 
 {% set no_schema = 'no such table' %}
 

@@ -21,7 +21,9 @@
 {% set hashes_distinct = false %}
 {# Is it cheaper to number the categories and join, than to sort rows by their text? #}
 {% set sorts_codes = false %}
-{# Statements that open each run. #}
+{# The isolation level, as SQLAlchemy names it, under which `is_steady` holds, if it needs one. #}
+{% set isolation = '' %}
+{# Statements that open each run. None may change what a view returns, as the time zone would. #}
 {% set settings = [] %}
 {# Statements that put back the settings that would outlast the run. #}
 {% set resets = [] %}
@@ -37,6 +39,9 @@
 {% set advice = {} %}
 {# A regular expression for the error that says there is no such table. #}
 {% set no_table = "(?i)(relation|table) \\S+ does(n't| not) exist|unknown table|table_or_view_not_found" %}
+{# The same, for a new name that another table has taken, and for a user or a database that may not make tables. #}
+{% set name_taken = '(?i)exist|conflict|duplicate' %}
+{% set no_right = '(?i)denied|privilege|permission|authoriz|read.?only' %}
 {# The most rows that one FETCH may ask for, and the most bytes in one statement; 0 where there is no limit. #}
 {% set max_fetch = 0 %}
 {% set max_statement = 0 %}
@@ -253,6 +258,10 @@ cast({{ value }} as timestamp)
 
 {# ---- Time. A timestamp without a zone is UTC. ---- #}
 
+{# Where a column of a `zoned` type shows the session's clock, and not its zone: the same instant as a time in UTC. #}
+{% macro in_utc(column) %}
+{% endmacro %}
+
 {# A date or timestamp as whole microseconds since 1970. #}
 {% macro epoch(value, kind) %}
 {{ refuse('The ' ~ d.name ~ ' dialect cannot measure dates. Give `time` a numeric column, or name a dialect that can.') }}
@@ -315,6 +324,11 @@ begin transaction
 {{ d.create_table(table, select) }}
 {% endmacro %}
 
+{% macro create_temporary(table, select) %}
+create temporary table {{ table }} as
+{{ select }}
+{% endmacro %}
+
 {% macro create_view(table, select) %}
 create temporary view {{ table }} as
 {{ select }}
@@ -341,7 +355,7 @@ alter table {{ table }} rename to {{ new_name }}
 {% macro exchange(table, other, spare) %}
 {% endmacro %}
 
-{# Where there is an `exchange`: a row for each view of this name, in any schema. #}
+{# Where there is an `exchange` or a transaction: a row for each view of this name, in any schema. #}
 {% macro views_named(namespace, name) %}
 select table_name
 from {{ d.quote(namespace[0]) ~ '.' if namespace | length > 1 }}information_schema.views
@@ -369,4 +383,25 @@ where table_name = {{ d.text(name) }}
 
 {# For a type that leaves it open, an aggregate that gives the kind of a column from its values. #}
 {% macro probe(column, type) %}
+{% endmacro %}
+
+{# ---- What a run reads and holds. Where these give nothing, sqlenc takes the careful way. ---- #}
+
+{# A row if this is a plain table, whose rows stay the same for a whole transaction. Any other source is copied. #}
+{% macro is_steady(table, namespace, name) %}
+{% endmacro %}
+
+{# A SELECT of the tables read so far that the transaction's snapshot does not cover. #}
+{% set rewritten_tables = '' %}
+{# A SELECT of the paths of the local files that hold the database. #}
+{% set database_files = '' %}
+{# Can sqlenc tell which tables a view reads? If not, it tries the view with the destination renamed. #}
+{% set traces_views = false %}
+
+{# A row for each reason not to replace a table: read, view, partitioned, child, parent or needed, and the other party. #}
+{% macro ties(table, namespace, name) %}
+{% endmacro %}
+
+{# A SELECT that holds back other writers of a model until the transaction ends. It gives false if it had to wait. #}
+{% macro lock(namespace, name) %}
 {% endmacro %}

@@ -198,7 +198,7 @@ def test_the_table_behind_a_view_is_never_replaced(engine):
     rows, other = engine.put(ROWS), engine.put(ROWS)
     engine.query(f"create view shown as select * from {rows}")
     encoder = sqlenc.Encoder(SPEC | {"keep": "all"}, engine.db)
-    with pytest.raises(sqlenc.SqlencError, match=f"source reads {rows}|depend on it"):
+    with pytest.raises(sqlenc.SqlencError, match=f"{rows} is (read by the source|needed by view shown)"):
         encoder.fit_transform("shown", rows, overwrite=True)
     assert list(engine.get(rows)) == list(ROWS)
     encoder.fit_transform("shown", other, overwrite=True)
@@ -253,7 +253,7 @@ def test_standard_sql_does_what_it_can_and_refuses_the_rest_before_writing(engin
     ):
         with caplog.at_level(logging.DEBUG, "sqlenc"), pytest.raises(sqlenc.SpecError, match="standard dialect"):
             sqlenc.Encoder(SPEC | change, engine.db, dialect="standard").fit_transform(rows, "features")
-    assert "create " not in caplog.text
+    assert ("building" in caplog.text, engine.tables()) == (False, [rows])
     assert means(sqlenc.Encoder(SPEC, engine.db, dialect="standard").fit_transform(ROWS.assign(b=True))) == MEANS
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,7 @@ import sabotage
 import samples
 import sqlenc
 from harness import assert_same
+from interleaving import killed_at_renaming_a_file, meanwhile
 from sabotage import Apart
 
 SPEC = {
@@ -67,11 +69,48 @@ def test_killed_before_each_statement(engine, tmp_path, operation, to):
         outcome = Apart(sabotage.killed_at, number, operation, SPEC, engine.db, source, out).outcome()
         if outcome != "killed":
             break
-        assert (scores(engine), output()) == (SCORES["old"], [-1])
+        if out == tmp_path / "out.csv" and out.exists():  # all was done, but for noting that it was
+            assert (scores(engine), output()) == (SCORES["fit"], OUTPUTS["fit"])
+        else:
+            assert (scores(engine), output()) == (SCORES["old"], [-1])
     assert (outcome, number > 6) == (None, True)
     assert (scores(engine), output()) == (SCORES[operation], pytest.approx(OUTPUTS.get(operation, [-1])))
     assert_tidy(engine)
-    assert set(os.listdir(tmp_path)) <= {"out.csv"}
+    assert {path.name for path in tmp_path.iterdir() if path.suffix != ".partial"} <= {"out.csv"}
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql", "mariadb"], indirect=True)
+def test_killed_between_the_model_and_its_training_file(engine, tmp_path, caplog):
+    sqlenc.Encoder(SPEC, engine.db).fit_transform(OLD, out := tmp_path / "out.csv")
+    assert Apart(killed_at_renaming_a_file, "fit", SPEC, engine.db, NEW, out).outcome() == "killed"
+    assert (scores(engine), list(pd.read_csv(out)["c_target"])) == (SCORES["fit"], [6, 2])
+    assert "may not match the model" in caplog.text
+    sabotage.operate("fit", SPEC, engine.db, NEW, out)
+    caplog.clear()
+    assert (scores(engine), list(pd.read_csv(out)["c_target"]), caplog.text) == (SCORES["fit"], [60, 20], "")
+    assert_tidy(engine)
+
+
+@pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("operation", ["update", "fit"])
+def test_a_writer_waits_for_its_rival(engine, operation):
+    sqlenc.Encoder(SPEC, engine.db).fit(OLD)
+    source, rivals = engine.put(NEW), []
+
+    def start_rival():
+        rivals.append(Apart(sabotage.operate, operation, SPEC, engine.db, source, None))
+        while engine.query("select 1 from pg_locks where not granted").empty:
+            time.sleep(0.02)
+
+    encoder = sqlenc.load("m", engine.db)
+    with meanwhile("writing the manifest", start_rival):
+        encoder.update(source)
+    if operation == "update":
+        assert "run it again" in str(rivals[0].outcome())
+    else:
+        assert rivals[0].outcome() is None
+    assert scores(engine) == SCORES[operation]
+    assert_tidy(engine)
 
 
 @pytest.mark.parametrize("engine", ["postgresql"], indirect=True)

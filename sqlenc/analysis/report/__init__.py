@@ -11,6 +11,7 @@ from sqlenc.analysis.report import charts, flags, measuring
 from sqlenc.analysis.report.figures import Figures
 from sqlenc.compiler.dialects import TEMPLATES
 from sqlenc.engines.workspace import Workspace
+from sqlenc.io.guard import Held, check_file
 from sqlenc.io.partial import PartialFile
 from sqlenc.io.sources import Opened
 from sqlenc.model.manifest import Model
@@ -19,8 +20,8 @@ from sqlenc.model.manifest import Model
 class Report:
     """A page without scripts, which loads nothing. `figures` holds its numbers."""
 
-    def __init__(self, model: Model, figures: Figures, sources: tuple[Path, ...] = ()) -> None:
-        self.figures, self._model, self._sources = figures, model, sources
+    def __init__(self, model: Model, figures: Figures, held: Held) -> None:
+        self.figures, self._model, self._held = figures, model, held
 
     def __repr__(self) -> str:
         return f"<sqlenc report on {self._model.spec.name!r}>"
@@ -46,8 +47,8 @@ class Report:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the page. Nothing stands under `path` until all of it is written."""
-        file = PartialFile(Path(path).expanduser())
-        file.check(self._sources, overwrite=overwrite)
+        file = PartialFile(Path(path).expanduser(), overwrite=overwrite)
+        check_file(file.final, self._held, overwrite=overwrite)
         try:
             with file.writing() as partial:
                 partial.write_text(self.html, encoding="utf-8", errors="xmlcharrefreplace")
@@ -56,9 +57,9 @@ class Report:
             file.discard()
 
 
-def report(model: Model, work: Workspace, opened: Opened | None) -> Report:
+def report(model: Model, work: Workspace, opened: Opened | None, held: Held) -> Report:
     """The report on a model whose tables are the refs of `work`, and on the new rows that are open there, if any."""
-    return Report(model, measuring.Measurer(model, work, opened).figures(), opened.paths if opened else ())
+    return Report(model, measuring.Measurer(model, work, opened).figures(), held)
 
 
 def _percent(share: float) -> str:
