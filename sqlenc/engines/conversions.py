@@ -1,5 +1,6 @@
 """A value that an engine has no exact type for travels as text. These make that text, and bring the type back."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,6 +39,18 @@ def _from_clock_text(text: str, unit: str) -> int:
     days, sign, hours, minutes, seconds, fraction = found.groups("0")
     clock = ((int(hours) * 60 + int(minutes)) * 60 + int(seconds)) * 10**9 + int(fraction.ljust(9, "0"))
     return (int(days) * 86_400 * 10**9 + (-clock if sign else clock)) // _NANOSECONDS[unit]
+
+
+def is_beyond_duckdb(kind: pa.DataType) -> bool:
+    """Whether it is, or at any depth holds, a duration or a decimal of over 38 digits."""
+    if pa.types.is_nested(kind):
+        return any(is_beyond_duckdb(kind.field(place).type) for place in range(kind.num_fields))
+    return bool(pa.types.is_duration(kind) or (pa.types.is_decimal(kind) and kind.precision > 38))
+
+
+def as_json(value: object) -> str | None:
+    """A list or a struct as text."""
+    return None if value is None else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def needs_restoring(kind: pa.DataType) -> bool:

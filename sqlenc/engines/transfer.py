@@ -1,6 +1,5 @@
 """Rows on their way to or from a warehouse, as Arrow batches with types that every engine has."""
 
-import json
 import mmap
 import re
 import tempfile
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.compiler.facts import Kind, as_utc
-from sqlenc.engines.conversions import as_clock_text, is_binary, is_clock
+from sqlenc.engines.conversions import as_clock_text, as_json, is_binary, is_clock
 from sqlenc.errors import DataError
 
 BATCH_CELLS = 500_000  # how many values are held as Python objects at a time
@@ -169,7 +168,7 @@ def _as_text(value: object) -> str | None:
     if isinstance(value, Decimal):
         return format(value, "f")
     if isinstance(value, list | dict | tuple):
-        return json.dumps(value, default=str, ensure_ascii=False)
+        return as_json(value)
     return None if value is None else str(value)
 
 

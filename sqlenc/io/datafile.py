@@ -33,6 +33,7 @@ _FAULTS = {
     r"unterminated quote|invalid state": "a quote is not closed. Close it, and double any quote inside a quoted field.",
     r"(?i)maximum line size|field larger": "the row is longer than 2 MB. Check for an open quote, or use Parquet.",
     r"zero-length delimited identifier": "a key is empty. Give it a name.",
+    r"has duplicate key (\".*\")": "an object has the key {0} twice. Remove one.",
     r"Malformed JSON": "this is not valid JSON. Every line must be one JSON object, in UTF-8.",
     r"No space left|Disk quota|File too large": "the disk is full. Free some space, or use another disk.",
 }

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlenc.compiler.plan import Column
-from sqlenc.engines.conversions import as_clock_text
+from sqlenc.engines.conversions import as_clock_text, as_json, is_beyond_duckdb
 from sqlenc.errors import DataError
 
 _SURROGATE = "a lone surrogate, which is not valid Unicode. Read the data again in its right encoding, or remove it."
@@ -149,12 +150,26 @@ def from_pandas(series: Any) -> Any:
     with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         array = pa.array(series, from_pandas=True)
         held = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if series.dtype == object and pa.types.is_temporal(held):
+            return _with_every_digit(series, array)
         if not isinstance(held, pa.BaseExtensionType):  # periods, intervals and UUIDs are known by their text
             return array
     if hasattr(series, "cat"):  # through its levels, or a missing value would turn (0, 5] into (0.0, 5.0]
         codes = series.cat.codes.to_numpy()
         return _as_text(series.cat.categories).take(pa.array(codes, mask=codes < 0))
     return _as_text(series.astype(object).where(series.notna(), None))
+
+
+def _with_every_digit(series: Any, array: Any) -> Any:
+    """Among objects, Arrow cuts times down to dates if the first is one, and drops nanoseconds."""
+    kind, values = array.type, series.dropna()
+    if pa.types.is_date(kind):
+        has_times = any(issubclass(each, datetime) for each in set(map(type, values)))
+        return _as_text(series.where(series.notna(), None)) if has_times else array
+    if any(getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0) for value in values):
+        finer = pa.duration("ns") if pa.types.is_duration(kind) else pa.timestamp("ns", kind.tz)
+        return pa.array(series, finer, from_pandas=True)
+    return array
 
 
 def to_pandas(table: pa.Table) -> Any:
@@ -189,6 +204,8 @@ def _rounds_as_float(column: Any) -> bool:
     kind = column.type
     if pa.types.is_struct(kind):
         return any(_rounds_as_float(each) for each in column.flatten())
+    if pa.types.is_map(kind):
+        return _rounds_as_float(column.cast(pa.list_(kind.field(0))))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return _rounds_as_float(pc.list_flatten(column))
     is_wide = column.null_count > 0 and kind in (pa.int64(), pa.uint64())
@@ -224,6 +241,12 @@ def _readable(column: Any) -> Any:
         return column.cast(pa.string())
     if types.is_timestamp(kind) and kind.tz:  # some engines drop the zone, and keep the clock's reading
         return column.cast(pa.timestamp(kind.unit, "UTC"))
+    if types.is_decimal256(kind):
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    if types.is_nested(kind) and is_beyond_duckdb(kind):
+        return pa.array(map(as_json, column.to_pylist()), pa.string())
+    if types.is_interval(kind) and any(each.nanoseconds % 1000 for each in column.drop_null().to_pylist()):
+        return as_clock_text(column)
     if kind == pa.duration("ns"):  # DuckDB's intervals end at microseconds
         try:
             return column.cast(pa.duration("us"))

@@ -57,7 +57,9 @@ def find_layout(file: DataFile, reading: Reading, wanted: Set[str]) -> Layout:
         return rows[0].matches(wanted), sum(len(row.cells) == width > 1 for row in rows), width
 
     delimiter = max(reading.delimiter or file.delimiter + ",;\t|", key=merit)
-    if all(row.cells[1:] and all(cell.startswith(" ") for cell in row.cells[1:]) for row in table(delimiter)):
+    # Outside quotes, is each delimiter followed by a space?
+    unquoted = re.sub('"[^"]*"', "", "".join(line for row in table(delimiter + " ") for line in row.lines))
+    if 0 < unquoted.count(delimiter) == unquoted.count(delimiter + " ") and table(delimiter)[0].cells[1:]:
         delimiter += " "
     header = table(delimiter)[0]
     line, headings = skip + header.start + 1, [cell.strip() for cell in header.cells]

@@ -123,11 +123,16 @@ def _has_duration_or_order(schema: bytes) -> bool:
     def byte(at: int) -> int:
         return at and number(at, 1)
 
-    pointer = member(member(8, 2), 1)  # Message.header, then Schema.fields
-    start = pointer + number(pointer)
-    fields = range(start + 4, min(start + 4 + 4 * number(start), len(schema)), 4)
-    # Field.type is 18 for a duration; Field.dictionary has isOrdered.
-    return any(byte(member(each, 2)) == 18 or byte(member(member(each, 4), 2)) for each in fields)
+    def search(pointer: int) -> bool:
+        """In a list of Fields, member 2 is the type (18 for a duration), 4 the dictionary and 5 the children."""
+        start = pointer + number(pointer)
+        fields = range(start + 4, min(start + 4 + 4 * number(start), len(schema)), 4) if 0 < pointer < start else ()
+        return any(
+            byte(member(each, 2)) == 18 or byte(member(member(each, 4), 2)) or search(member(each, 5))
+            for each in fields
+        )
+
+    return search(member(member(8, 2), 1))  # Message.header, then Schema.fields
 
 
 def _read_with_arrow(files: Sequence[DataFile], names: Sequence[str]) -> tuple[Any, dict[str, list[Any]]]:
@@ -135,11 +140,11 @@ def _read_with_arrow(files: Sequence[DataFile], names: Sequence[str]) -> tuple[A
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from sqlenc.engines.conversions import is_beyond_duckdb
     from sqlenc.io.frames import Frame
 
     def is_changed(held: Any) -> bool:
-        is_wide = pa.types.is_decimal(held) and held.precision > 38
-        return bool(is_wide or pa.types.is_duration(held) or pa.types.is_float16(held))
+        return is_beyond_duckdb(held) or held == pa.float16()
 
     spelled = {name.casefold(): name for name in names}
     try:

@@ -11,6 +11,9 @@ from sqlenc.engines.workspace import Workspace
 from sqlenc.io import files
 from sqlenc.io.sources import Opened
 
+# In Parquet, DuckDB would round an interval to milliseconds, and a 128-bit integer to a double.
+_LOSSY = "(INTERVAL|HUGEINT)"
+
 
 def select(work: Workspace, plan: Plan) -> str:
     """The SELECT of the encoded rows, with their kept columns."""
@@ -83,8 +86,7 @@ def _local_types(work: Workspace, plan: Plan) -> dict[str, str]:
 
 
 def _needs_arrow(work: Workspace, opened: Opened, plan: Plan) -> bool:
-    """In Parquet, DuckDB would round an interval to milliseconds, and a 128-bit integer to a double."""
-    lossy = (re.search("INTERVAL|HUGEINT", held) for held in _local_types(work, plan).values())
+    lossy = (re.search(_LOSSY, held) for held in _local_types(work, plan).values())
     return bool(_source_types(work, opened, plan)) or any(lossy)
 
 
@@ -100,8 +102,10 @@ def _with_kept(
     if isinstance(session, RemoteSession):
         rows = session.kept_rows(sql, kinds, plan.kept, folder)
     else:
-        huge = [name for name, held in _local_types(work, plan).items() if held in ("HUGEINT", "UHUGEINT", "BIGNUM")]
-        sql = work.d.sql.transfer.with_text(sql, list(kinds), huge) if huge else sql
+        types = _local_types(work, plan)
+        huge = [name for name, held in types.items() if held in ("HUGEINT", "UHUGEINT", "BIGNUM")]
+        nested = [name for name, held in types.items() if re.search(_LOSSY + r"[\[,)]", held)]
+        sql = work.d.sql.transfer.with_text(sql, list(kinds), huge + nested) if huge or nested else sql
         with session.doing("fetching rows"):
             rows = transfer.spooled(session.local.stream(sql), folder) if folder else session.download(sql, kinds)
         for name in huge:

@@ -127,6 +127,7 @@ def test_a_file_is_refused_until_an_option_explains_it(content, message, reading
         ("rows.jsonl", '[\n{"c":"a"},\n{"c":"b"}\n]\n', "line 1: an array starts here. Name the file .json"),
         ("rows.jsonl", '{"c": "a", "C": "b"}\n', "more than one column is called 'c'"),
         ("rows.parquet", {"C": ["a"], "nested": [{"x": 1}], "c": ["b"]}, "more than one column is called 'C'"),
+        ("rows.jsonl", '{"c": "a", "c": "b"}\n', 'line 1: an object has the key "c" twice'),
         ("rows.csv.zst", CLEAN, "damaged"),
         ("rows.csv", "", "is empty"),
         ("rows.csv", "\n\n", "is empty"),
@@ -168,6 +169,10 @@ def test_any_codec_is_read(name, encoding, word):
     with pytest.raises(DataError, match=r"line \d: the text is not UTF-8.*--encoding"):
         encoded(name)
     assert encoded(name, encoding=encoding) == {"c": [word], "c_count": [1]}
+
+
+def test_a_quoted_delimiter_may_follow_a_space():
+    assert encoded(put('n, c\n1, "Oslo,N"\n2, b\n'))["c"] == ["Oslo,N", "b"]
 
 
 def test_an_irregular_file_keeps_what_its_fields_hold():

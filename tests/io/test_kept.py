@@ -2,7 +2,7 @@
 
 import json
 import random
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -35,6 +35,7 @@ TYPES = {
     "18 digits": decimals(18, 0),
     "30 digits": decimals(30, 0),
     "long fraction": decimals(38, 20),
+    "short decimal256": (pa.decimal256(12, 2), decimals(12, 2)[1]),
     "50 digits": decimals(50, 5),
     "date": (pa.date32(), lambda rng: date(1950, 1, 1) + timedelta(rng.randrange(40_000))),
     "far date": (pa.date32(), lambda rng: rng.choice([date(9999, 12, 31), date(1500, 1, 1)])),
@@ -112,7 +113,8 @@ def test_a_local_column_reaches_every_destination(engine, tmp_path, name, source
     encoder.transform(given, out)
     found = pq.read_table(out)["kept"]
     assert_kept(found, rows["kept"])
-    assert found.type == rows["kept"].type or pa.types.is_timestamp(found.type)
+    same_type = str(found.type).replace("128", "256") == str(rows["kept"].type).replace("128", "256")
+    assert same_type or pa.types.is_timestamp(found.type)  # DuckDB gives an instant in UTC
     if source == "file":
         assert_kept(pa.array(encoder.transform(given)["kept"], from_pandas=True), rows["kept"])
     if name != "bytes":
@@ -144,6 +146,36 @@ def test_json_output_has_every_digit(tmp_path, name):
 def test_pandas_and_polars_columns_reach_parquet(tmp_path, name, make):
     sqlenc.Encoder(SPEC).fit_transform(make(sample(name)), out := tmp_path / "out.parquet")
     assert plain(pq.read_table(out)["kept"]) == plain(sample(name)["kept"])
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([pd.Timestamp(1001), None], [pd.Timestamp(1001), None]),
+        ([pd.Timedelta(1001), None], [pd.Timedelta(1001), None]),
+        ([date(2024, 1, 1), datetime(2024, 1, 1, 5)], ["2024-01-01", "2024-01-01 05:00:00"]),
+    ],
+)
+def test_times_among_objects_are_not_cut_short(tmp_path, values, expected):
+    rows = pd.DataFrame({"c": "a", "n": 1, "kept": pd.Series(values, dtype=object)})
+    sqlenc.Encoder(SPEC).fit_transform(rows, out := tmp_path / "out.parquet")
+    assert pq.read_table(out)["kept"].to_pylist() == expected
+
+
+@pytest.mark.parametrize(
+    ("kept", "expected"),
+    [
+        (pa.array([[Decimal(10**45 + 1)]]), f'["{10**45 + 1}"]'),
+        (pa.array([{"wait": timedelta(0, 5, 1)}]), '{"wait": "0:00:05.000001"}'),
+        (
+            pa.array([[("a", 2**60 + 1), ("b", None)]], pa.map_(pa.string(), pa.int64())),
+            [("a", 2**60 + 1), ("b", None)],
+        ),
+    ],
+)
+def test_nested_values_of_a_file_are_not_rounded(tmp_path, kept, expected):
+    pq.write_table(pa.table({"c": ["a"], "n": [1], "kept": kept}), source := tmp_path / "in.parquet")
+    assert sqlenc.Encoder(SPEC).fit_transform(source)["kept"].tolist() == [expected]
 
 
 def test_a_column_that_is_not_kept_is_never_refused(engine, tmp_path):
@@ -205,6 +237,7 @@ LONG = "12345678901234567890.123456789"
         ("duckdb", f"cast('{2**100 + 1}' as hugeint)", 2**100 + 1),
         ("duckdb", f"cast('{2**127 - 1}' as hugeint)", str(2**127 - 1)),
         ("duckdb", "interval '2 days 0.000001 seconds'", timedelta(2, 0, 1)),
+        ("duckdb", "[interval '1 microsecond']", "['00:00:00.000001']"),
         ("duckdb", "interval '1 month'", "1 months 00:00:00"),
         ("clickhouse", "toDateTime64('2024-01-01 00:00:00.000001', 9, 'UTC')", pd.Timestamp("2024-01-01 0:0:0.000001")),
         ("clickhouse", "toDateTime64('2024-01-01 00:00:00.000000001', 9, 'UTC')", DataError),
