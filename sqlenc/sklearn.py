@@ -42,12 +42,14 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         task: by default, two values are binary, other numbers a regression, and other text multiclass.
         positive: the class that counts as 1; by default the greater of two.
         keep: the columns to pass on: rest (those that it does not read), all, none, or a list.
+        counts: whether a `sample_weight` of w means w copies of the row, and not just how it compares with others.
 
     Attributes:
         encoder_: the fitted `sqlenc.Encoder`, with `mapping`, `report` and `save`.
     """
 
     encoder_: Encoder
+    counts = True  # in a pickle of format 1
 
     def __init__(
         self,
@@ -57,12 +59,14 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         task: Task | None = None,
         positive: Any = None,
         keep: str | Sequence[str] = "rest",
+        counts: bool = False,
     ) -> None:
         self.encoders = encoders
         self.training = training
         self.task = task
         self.positive = positive
         self.keep = keep
+        self.counts = counts
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -139,7 +143,9 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame(X, reset=True)
         namer = Namer(frame.names)
         label, weight = namer.claim("y"), namer.claim("sample_weight")
-        given = {"encoders": self._encoders(frame), "training": self.training or {}, "keep": "none"}
+        given = {"encoders": self._encoders(frame), "keep": "none"}
+        if self.training or y is not None:
+            given["training"] = self.training or {}
         added: dict[str, Any] = {}
         if Spec.load(given | {"target": label}).supervised:
             if y is None:
@@ -147,7 +153,10 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             added[label] = _vector(y, "y", len(frame))
             given["target"] = {"column": label, **self._target(y, added[label])}
         if sample_weight is not None:
-            added[weight], given["weight"] = _vector(sample_weight, "sample_weight", len(frame)), weight
+            added[weight], given["weight"] = (
+                _vector(sample_weight, "sample_weight", len(frame)),
+                {"column": weight, "counts": self.counts},
+            )
             if pc.min_max(added[weight]).as_py() == {"min": 0, "max": 0}:
                 raise DataError("Every sample_weight is zero, so there is nothing to fit. Give some row a weight.")
         encoder = Encoder(given)

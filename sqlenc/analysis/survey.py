@@ -147,7 +147,7 @@ def _category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
 def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     survey, training, kinds = inputs.sql.survey, spec.training, inputs.facts.kinds
     yield from _category_rules(spec, inputs)
-    required = {"id": spec.id, "weight": spec.weight, "time": training.time, "fold": training.fold_column}
+    required = {"id": spec.id, "weight": spec.roles.weight, "time": training.time, "fold": training.fold_column}
     for role, column in required.items():
         if column:
             fix = f"Every row needs its {role}: fill them in, or drop those rows."
@@ -157,9 +157,16 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
         yield from _whole(inputs, column) if column != training.fold_column else ()
     if training.time:
         yield from _time_rules(inputs, training.time)
-    if spec.weight:
-        yield from _number_rules(inputs, spec.weight)
-        yield Rule(spec.weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
+    if spec.roles.weight:
+        yield from _number_rules(inputs, spec.roles.weight)
+        yield Rule(spec.roles.weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
+    if spec.roles.weight and spec.roles.relative:
+        yield Rule(
+            spec.roles.weight,
+            survey.tiny(inputs.weight_sql),
+            "is below 1e-100",
+            "Raise those weights, or set them to 0.",
+        )
     if spec.supervised and spec.target:
         yield from _target_rules(spec, inputs, spec.target.column)
 

@@ -41,7 +41,7 @@ class Compiler:
         spec, source = self.spec, self.source
         needed = {source.find(name) for name in spec.scoring_columns}
         gone = {
-            source.find(name) for name in (spec.roles.target, spec.weight, spec.training.fold_column) if name
+            source.find(name) for name in (spec.roles.target, spec.roles.weight, spec.training.fold_column) if name
         } - needed
         columns = {name: kind for name, kind in source.columns.items() if name not in gone}
         return replace(self, source=replace(source, columns=columns))
@@ -84,7 +84,7 @@ class _Job:
             encoded = [
                 (self.sql.values.name(column.name), value) for column, value in zip(columns, values, strict=True)
             ]
-            steps, result = self._dense(row, shape, wanted, kept, encoded)
+            steps, result = self._dense(row, shape, wanted, kept, encoded, checks)
         return Plan(
             tuple(steps), tuple(checks), columns, model_columns, kept, Select.parse(result), bool(self.spec.sparse)
         )
@@ -128,7 +128,7 @@ class _Job:
         elif spec.keep == "all":
             chosen = set(source.columns)
         elif spec.keep == "rest":
-            weight = {source.find(spec.weight)} if spec.weight else set()
+            weight = {source.find(spec.roles.weight)} if spec.roles.weight else set()
             chosen = set(source.columns) - {source.find(name) for name in spec.encoded_columns} | identity | weight
         else:
             chosen = {source.find(name) for name in spec.keep} | identity
@@ -143,7 +143,45 @@ class _Job:
         return kept
 
     def _scheme_checks(self, row: Row) -> list[Check]:
-        return row.scheme.checks() if self.spec.supervised or self.spec.training.scheme == "holdout" else []
+        splits = self.spec.supervised or self.spec.training.scheme == "holdout"
+        return [*(row.scheme.checks() if splits else []), *self._precision_checks(row)]
+
+    def _precision_checks(self, row: Row) -> Iterator[Check]:
+        """Where a row's sums are a total less a part, values that would leave too few digits are refused."""
+        roles, label, schemes, encoders = (
+            self.inputs.roles,
+            self.inputs.facts.label,
+            self.sql.schemes,
+            self.spec.encoders,
+        )
+        scheme, rows = roles.training.scheme, ref(ROWS)
+        pools = scheme == "expanding" and any(each.supervised and getattr(each, "min_count", 0) for each in encoders)
+        subtracts = pools or (scheme == "leave_one_out" and self.spec.supervised)
+        by_fold = scheme in ("kfold", "holdout")
+        if label and label.task == "regression":
+            message = (
+                f"{self.source.label}: the target {roles.target!r} has a value of size {{found}}, so far from the rest "
+                "that their sums would lose digits. Correct or cap it, or use the target's logarithm."
+            )
+            if subtracts or (by_fold and not roles.weight):
+                yield Check("label_size", Select.parse(schemes.huge_label(rows, self.inputs.label)), message)
+            if by_fold and any(getattr(each, "smoothing", 0) in (None, "auto") for each in encoders):
+                assert row.scheme.slot
+                select = schemes.distant_label(rows, self.inputs.label, row.scheme.slot.value, row.scheme.where)
+                yield Check("label_spread", Select.parse(select), message)
+        counted = (
+            roles.counts
+            and scheme != "in_sample"
+            and not roles.training.time
+            and any(each.type == "count" for each in encoders)
+        )
+        if roles.weight and (subtracts or counted):
+            most = 1e9 if roles.counts else 1e5
+            message = (
+                f"{self.source.label}: the weights in {roles.weight!r} ({{found}}) differ over {most:,.0f}-fold, "
+                f"so that under {scheme} the light ones would lose digits. Raise those, or set them to 0."
+            )
+            yield Check("weights", Select.parse(schemes.uneven_weights(rows, self.inputs.weight, most)), message)
 
     def _unseen_checks(self) -> Iterator[Check]:
         row = self.new_row
@@ -163,7 +201,7 @@ class _Job:
         return self.tables.render(wanted, fitting=self.fitting)
 
     def _dense(
-        self, row: Row, shape: Shape, wanted: list[str], kept: Sequence[str], encoded: list[Named]
+        self, row: Row, shape: Shape, wanted: list[str], kept: Sequence[str], encoded: list[Named], checks: list[Check]
     ) -> tuple[list[Step], str]:
         """The steps and the SELECT that give one output row for each source row."""
         quote, source, training = self.d.quote, self.source, self.spec.training
@@ -175,7 +213,15 @@ class _Job:
         where = row.scheme.where if training.scheme == "holdout" else None
         key = self.inputs.row_key(checked_id=self.fitting)
         rows = EncodedRows(self.tables, passed, encoded, where, position if shape == "ordered" else [], key)
-        return rows.build(self._render([*rows.lookups, *wanted]), row.scheme.slot if self.spec.supervised else None)
+        checked = [
+            name
+            for check in checks
+            if ROWS in check.select.refs
+            for name in self.scope.named_in("".join(check.select.parts))
+        ]
+        return rows.build(
+            self._render([*rows.lookups, *wanted]), row.scheme.slot if self.spec.supervised else None, checked
+        )
 
     def _sparse(self, row: Row, shape: Shape, wanted: list[str], kept: Sequence[str]) -> tuple[list[Step], str]:
         """The steps and the SELECT that give one output row for each bucket that a source row fills."""

@@ -69,6 +69,7 @@ class Facts:
     label: Label | None = None
     vocabularies: dict[str, Vocabulary] = field(default_factory=dict)  # by Feature.id
     folds: tuple[Value, ...] = ()  # the values of `fold_column`, where an encoder needs them
+    exact_numbers: bool = True  # whether 32-bit floats and long decimals are keyed by their digits
 
 
 @dataclass(frozen=True)

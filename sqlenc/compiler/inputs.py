@@ -23,6 +23,12 @@ class Roles:
     target: str | None
     weight: str | None
     training: Training
+    counts: bool = False  # whether a row of weight w is w copies of itself
+
+    @property
+    def relative(self) -> bool:
+        """Whether there are weights, which say only how rows compare."""
+        return bool(self.weight) and not self.counts
 
 
 class Inputs:
@@ -70,6 +76,11 @@ class Inputs:
     @cached_property
     def weight(self) -> str | None:
         return self.scope.read("row", "weight", self.weight_sql) if self.weight_sql else None
+
+    @property
+    def copies_sql(self) -> str | None:
+        """How many rows each row stands for. A weight that only compares rows may spell the label."""
+        return self.weight_sql if self.roles.counts else None
 
     @cached_property
     def time(self) -> Key:

@@ -87,7 +87,16 @@ def _named(given: Any) -> Any:
     return {"column": given} if isinstance(given, str | int) else given
 
 
+class Weight(Options):
+    """The column that says how much each row matters."""
+
+    column: Name
+    counts: bool = False
+    """If true, a row of weight w is w copies of itself. Otherwise weights say only how rows compare."""
+
+
 TargetOrName = Annotated[Target, BeforeValidator(_named, json_schema_input_type=str | Target)]
+WeightOrName = Annotated[Weight, BeforeValidator(_named, json_schema_input_type=str | Weight)]
 
 _SCHEME_OPTIONS = {
     "kfold": {"folds", "group", "fold_column", "stratify"},

@@ -43,7 +43,7 @@ class EncodedRows:
         scope = self.tables.inputs.scope
         return [name for each in scope.lookups(self._used(self.encoded)) for name in Select.parse(each.table).refs]
 
-    def build(self, steps: list[Step], slot: Key | None) -> tuple[list[Step], str]:
+    def build(self, steps: list[Step], slot: Key | None, checked: list[str]) -> tuple[list[Step], str]:
         """`steps` with those that it adds, and its SELECT. `slot` is the training rows' fold, time or own key."""
         d, scope = self.tables.inputs.d, self.tables.inputs.scope
         carried = list(dict.fromkeys([*(column for _, column in self.passed), *self.order]))
@@ -51,7 +51,7 @@ class EncodedRows:
         key = self.key if parts[1:] else None
         # With a slot, rows are read from the very step that the statistics were counted from.
         table, given = (ROWS, [*self._prepared(slot), *([key.value] if key else [])]) if slot else (SOURCE, [])
-        steps = with_rows(self.tables, steps, carried if slot else (), given)
+        steps = with_rows(self.tables, steps, carried if slot else (), [*given, *checked])
         if key:
             return self._side_by_side(steps, parts, key, table, carried, given)
         *stages, last = self._runs(len(carried), d.max_joins)

@@ -7,7 +7,7 @@ from sqlenc.compiler import schemes
 from sqlenc.compiler.cells import Cells
 from sqlenc.compiler.names import crossed, identifier
 from sqlenc.compiler.schemes import Everything, Reader, Summary
-from sqlenc.compiler.scope import Key
+from sqlenc.compiler.scope import Key, Lookup
 from sqlenc.compiler.tables import Grouping, Outcome, Tables
 
 
@@ -45,8 +45,10 @@ class Row:
 
     @property
     def counts(self) -> Everything:
-        """What counts of rows come from. They hold no label, so only time hides any."""
-        return self.scheme if self._options.time else self._everything
+        """What counts of rows come from. A new row is not in its own count, so outside in_sample nor is any other."""
+        if not self.training or self._options.time or self._options.scheme == "in_sample":
+            return self.scheme
+        return schemes.LeaveOneOut(self.tables)
 
     @property
     def by_cell(self) -> bool:
@@ -62,7 +64,19 @@ class Row:
         return self.scope.pull(of.name, self.tables.part("encoded", step, of), column)
 
     def overall(self, stat: str) -> str:
-        return self.priors.seen(self.tables.overall, stat)
+        return self.evidence(self.priors, self.tables.overall, stat)
+
+    def evidence(self, scheme: Everything, of: Grouping, stat: str) -> str:
+        """What `scheme` shows of a statistic of the labels, in units of one row's evidence."""
+        value = self.tables.effective(lambda each: scheme.seen(of, each), stat)
+        return self.scope.let(of.name, f"effective_{stat}", value) if self.inputs.roles.relative else value
+
+    def full_size(self, count: str) -> str:
+        """A count of the visible rows, on the scale that it has when all training rows are visible."""
+        scale = self.scheme.scale()
+        if isinstance(scale, Lookup):
+            scale = self.scope.pull("overall", scale, "scale")
+        return str(self.sql.sums.times(count, scale))
 
     def prior(self, outcome: Outcome) -> str:
         """The mean of the outcome; NULL while no row is visible."""
@@ -78,14 +92,16 @@ class Row:
         """The smoothing that `auto` estimates; NULL stands for infinity."""
         tables, smoothing = self.tables, self.sql.smoothing
         shifted = self.facts.label is not None and self.facts.label.task == "regression"
-        guard, suffixes = tables.guard("label_count"), [each.suffix for each in tables.outcomes]
+        guard = tables.guard("label_count") if self.inputs.roles.counts else None
+        suffixes = [each.suffix for each in tables.outcomes]
 
         def terms(stat: Reader) -> dict[str, str]:
             found: dict[str, str] = {}
             for each in tables.outcomes:
                 # A 0 or a 1 is its own square.
                 sums = ("shifted_sum", "shifted_squares") if shifted else (each.total, each.total)
-                found |= self.smoothing_terms(each.suffix, *map(stat, ("label_count", *sums)), guard and stat(guard))
+                read = [tables.effective(stat, name) for name in ("label_count", *sums)]
+                found |= self.smoothing_terms(each.suffix, *read, guard and stat(guard))
             return found
 
         def finish(summed: str, keys: Sequence[Key]) -> str:
@@ -103,12 +119,17 @@ class Row:
         """A statistic of the bin that pools every category with fewer than `min_count` visible labels."""
         guard = self.tables.guard(stat)
         pooled = ["label_count", *(each.total for each in self.tables.outcomes), *([guard] if guard else [])]
+        pooled += ["weight_squares"] * self.inputs.roles.relative
+        scale, scale_table = self.scheme.scale_in_step()
 
         def terms(read: Reader) -> dict[str, str]:
-            return {name: self.sql.schemes.if_rare(read(name), read("label_count"), min_count) for name in pooled}
+            size = self.sql.sums.times(self.tables.effective(read, "label_count"), scale)
+            return {name: self.sql.schemes.if_rare(read(name), size, min_count) for name in pooled}
 
         description = f"Counts and sums, pooled over {{}} that has fewer than {min_count:g} labels"
-        summary = Summary("rare", min_count, description, terms, lambda ctes, _: self.sql.schemes.summed(ctes), pooled)
+        summary = Summary(
+            "rare", min_count, description, terms, lambda ctes, _: self.sql.schemes.summed(ctes), pooled, scale_table
+        )
         read = self._across(self.scheme, of, summary)
         return str(self.sql.sums.settled(read(stat), read(guard))) if guard else read(stat)
 

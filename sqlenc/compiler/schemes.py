@@ -23,6 +23,7 @@ class Summary:
     terms: Callable[[Reader], dict[str, str]]  # what one category adds to each sum, from its statistics
     finish: Callable[[str, Sequence[Key]], str]  # the step's SQL, from the CTEs that do the summing and their keys
     columns: Sequence[str]  # those of the step, besides its keys
+    scale: str | None = None  # the table of the scheme's scale, if the terms read it
 
 
 class Everything:
@@ -70,6 +71,17 @@ class Everything:
     def _reader(self, of: Grouping, summary: Summary, step: Lookup) -> Reader:
         owner = f"{of.name}_rare" if summary.kind == "rare" else of.name
         return lambda column: self.scope.pull(owner, step, column)
+
+    def scale(self) -> "str | Lookup | None":
+        """All training rows over those that a row sees, where a scheme hides a share of them: a number, or its step."""
+        return None
+
+    def scale_in_step(self) -> tuple[str | None, str | None]:
+        """The same for a step of its own: the SQL, and the table that it must join as `scale`."""
+        scale = self.scale()
+        return (
+            (self.sql.select.qualified("scale", "scale"), scale.table) if isinstance(scale, Lookup) else (scale, None)
+        )
 
     def checks(self) -> list[Check]:
         return []
@@ -120,7 +132,7 @@ class Slotted(Everything):
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
         raise NotImplementedError
 
-    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str]) -> str:
+    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str], scale: str | None) -> str:
         return str(self.sql.schemes.across_earlier(visible, of.apart, self.slot, self.order, stats, terms))
 
     def _keys(self, of: Grouping) -> tuple[Key, ...]:
@@ -153,7 +165,7 @@ class Slotted(Everything):
             of,
             keys,
             f"{summary.description.format(of.about)}, from {self.about}.",
-            lambda: summary.finish(self._summed(of, visible, stats, terms), keys),
+            lambda: summary.finish(self._summed(of, visible, stats, terms, summary.scale), keys),
             variant=summary.variant,
         )
         return self._reader(of, summary, step)
@@ -198,11 +210,30 @@ class OtherFolds(Slotted):
 
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
         cells, totals = self.tables.cells(of, self.slot).table, self.tables.totals(of).table
+        if self.inputs.roles.weight:
+            return str(self.sql.schemes.other_folds_added(cells, of.keys, self.slot, stats))
         return str(self.sql.schemes.other_folds(cells, totals, of.keys, stats, own))
 
-    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str]) -> str:
+    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str], scale: str | None) -> str:
         totals = self.tables.totals(of).table
-        return str(self.sql.schemes.across_other_folds(totals, visible, of.apart, self.slot, stats, terms))
+        schemes = self.sql.schemes
+        if self.inputs.roles.weight:
+            return str(
+                schemes.across_each_fold(
+                    totals, visible, self.fold_table, of.keys, of.apart, self.slot, stats, terms, scale
+                )
+            )
+        return str(schemes.across_other_folds(totals, visible, of.apart, self.slot, stats, terms, scale))
+
+    def scale(self) -> str | Lookup:
+        training = self.inputs.roles.training
+        if training.scheme == "kfold" and not training.fold_column:
+            return str(self.inputs.d.number(training.folds / (training.folds - 1)))
+        description = "All training rows, over those that a row sees on average."
+        only = 1 if self.where else None
+        return self.tables.add(
+            "scale", self.tables.overall, (), description, lambda: self.sql.schemes.scale(self.fold_table, only)
+        )
 
     def lookup(self, of: Grouping, stat: str) -> Lookup:
         self.tables.cells(of, self.slot)
@@ -258,7 +289,10 @@ class EarlierTimes(Slotted):
 
     def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
         cells, span = self.tables.cells(of, self.slot).table, self.inputs.span
-        return str(self.sql.schemes.earlier_times(cells, of.keys, self.slot, stats, own, span("delay"), span("window")))
+        delay, window = span("delay"), span("window")
+        if window and not own:
+            return str(self.sql.schemes.within_window(cells, of.keys, self.slot, stats, delay, window))
+        return str(self.sql.schemes.earlier_times(cells, of.keys, self.slot, stats, own, delay, window))
 
 
 class EarlierRows(Slotted):

@@ -86,8 +86,9 @@ class Scope:
                 self._namer.release(self.bindings.pop(name).sql)
 
     def named_in(self, sql: str) -> list[str]:
-        """The names that `sql` uses. One that only stands inside a literal is needless, but harmless."""
-        return [word for word in re.findall(r"\w+", sql) if word in self.bindings]
+        """The names that `sql` uses, outside its literals."""
+        literal = r"'(?:[^'\\]|\\.)*'" if self._dialect.text("'") == r"'\''" else "'[^']*'"
+        return [word for word in re.findall(rf"--.*|{literal}|\w+", sql) if word in self.bindings]
 
     def closure(self, expressions: Iterable[str], given: Collection[str] = ()) -> set[str]:
         """Every name that `expressions` depend on. What lies behind a `given` name is left out."""

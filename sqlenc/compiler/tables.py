@@ -173,14 +173,16 @@ class Tables:
     def stats(self) -> dict[str, Stat]:
         """Every statistic that a fitted table holds."""
         inputs, sums, weight = self.inputs, self.sql.sums, self.inputs.weight
-        stats = [Stat("row_count", None, weight, counts=True)]
-        if weight:
+        stats = [Stat("row_count", None, weight if inputs.roles.counts else None, counts=True)]
+        if inputs.roles.counts:
             stats.append(Stat("unweighted_rows", sums.weighed(weight), None, counts=True))
         if inputs.facts.label:
             stats.append(Stat("label_count", inputs.label, weight, counts=True))
             stats += [Stat(outcome.total, self.outcome_sql(outcome), weight) for outcome in self.outcomes]
             if weight:
                 stats.append(Stat("unweighted_labels", sums.weighed(weight, inputs.label), None, counts=True))
+            if weight and inputs.roles.relative:
+                stats.append(Stat("weight_squares", inputs.label, sums.square(weight), counts=True))
             if inputs.facts.label.task == "regression":
                 shifted = inputs.scope.let("row", "shifted", sums.shifted(inputs.label, self._origin().table))
                 stats += [Stat("shifted_sum", shifted, weight), Stat("shifted_squares", sums.square(shifted), weight)]
@@ -188,9 +190,15 @@ class Tables:
 
     def guard(self, stat: str) -> str | None:
         """The exact count that says when a weighted statistic is really 0."""
-        if not self.inputs.roles.weight:
-            return None
-        return "unweighted_rows" if stat == "row_count" else "unweighted_labels"
+        if stat == "row_count":
+            return "unweighted_rows" if self.inputs.roles.counts else None
+        return "unweighted_labels" if self.inputs.roles.weight else None
+
+    def effective(self, read: Callable[[str], str], stat: str) -> str:
+        """A statistic of the labels, in units of one row's evidence."""
+        if not self.inputs.roles.relative:
+            return read(stat)
+        return str(self.sql.sums.effective(read(stat), read("label_count"), read("weight_squares")))
 
     def _origin(self) -> Lookup:
         def render() -> str:
@@ -255,14 +263,19 @@ class Tables:
     def recent(self, of: Grouping) -> Lookup:
         """Statistics by key, over the final window."""
         delay, window = self.inputs.span("delay"), self.inputs.span("window")
-        time = Key("", "moment", "integer", nullable=False)
+        time = Key(
+            "",
+            "moment",
+            "float" if self.inputs.facts.kinds[str(self.inputs.roles.training.time)] == "float" else "integer",
+            nullable=False,
+        )
 
         def render_history() -> str:
             parts = [*self._previous(history), self.cells(of, self.inputs.time).table]
             return str(self.sql.sums.history(parts, of.keys, time, self._all_stats, delay, window))
 
         def render() -> str:
-            return str(self.sql.sums.recent(history.table, of.keys, self._all_stats, delay))
+            return str(self.sql.sums.recent(history.table, of.keys, time, self._all_stats, delay))
 
         description = f"Counts and sums for {of.about}, by time, as far back as an update needs them."
         history = self.add("history", of, (*of.keys, time), description, render_history, role="fitted")

@@ -10,10 +10,11 @@ from sqlenc.encoders.hashing import Hash
 
 _KEYS = {"bucket": "The bucket of the sketch.", "moment": "The time; dates are microseconds since 1970."}
 _STATS = {
-    "row_count": "The number of rows, by weight if there is one.",
+    "row_count": "The number of rows, by weight if weights are counts.",
     "unweighted_rows": "The number of rows whose weight is above 0.",
     "label_count": "The number of labelled rows, by weight if there is one.",
     "unweighted_labels": "The number of labelled rows whose weight is above 0.",
+    "weight_squares": "The sum of the squared weights of the labelled rows.",
     "label_sum": "The sum of the target.",
     "shifted_sum": "The sum of the target less its origin.",
     "shifted_squares": "The sum of the squares of the target less its origin.",
@@ -60,7 +61,8 @@ def _basis(encoding: Encoding, row: Row) -> str:
     if not (encoding.supervised or isinstance(encoding, Count)):
         return "It uses no label."
     if not (encoding.supervised or training.time):
-        return "From all training rows; it uses no label."
+        others = row.training and training.scheme != "in_sample"
+        return f"From all {'other ' * others}training rows; it uses no label."
     if not row.training:
         return f"From {row.scheme.about}."
     options = training.model_dump(exclude_defaults=True, exclude={"scheme"})

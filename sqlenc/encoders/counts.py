@@ -27,10 +27,13 @@ class Count(Encoding):
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
         count = row.counts.seen(row.tables.grouping(feature.columns), "row_count")
         total = row.counts.seen(row.tables.overall, "row_count")
-        value = row.sql.formulas.scaled(count, self.scale, total)
+        holdout = row.inputs.roles.training.scheme == "holdout"
+        value = row.sql.formulas.scaled(
+            row.full_size(count) if holdout and self.scale != "frequency" else count, self.scale, total
+        )
         description = f"The number of rows with this {feature}{_SCALED[self.scale]}."
         output = Output(("count",), value, description)
-        if self.scale == "raw" and not row.inputs.roles.weight:
+        if self.scale == "raw" and not (row.inputs.roles.counts or (holdout and row.training)):
             output = Output(("count",), row.d.as_integer(value), description, "integer")
         yield self.unless_unseen(row, lambda: row.sql.values.is_positive(count), output)
 
@@ -109,11 +112,21 @@ class BinCount(Supervised):
         p, q = self._count(seen, outcome, "positives"), self._count(seen, outcome, "negatives")
         all_n, all_p = row.overall("label_count"), row.overall(outcome.total)
         all_q = row.scope.let("overall", f"negatives{outcome.suffix}", row.sql.sums.minus(all_n, all_p))
-        odds, odds_ratio = formulas.odds(p, q, a), formulas.odds_ratio(p, q, all_p, all_q, a)
+        unit = None
+        if row.inputs.roles.relative:  # the category's counts and those of all rows are in different units
+            bin_ = self._bins(seen)[0]
+            read = [row.priors.seen(row.tables.overall, stat) for stat in ("label_count", "weight_squares")]
+            unit = row.sql.sums.unit_ratio(*read, bin_.weighted("label_count"), bin_.weighted("weight_squares"))
+            unit = row.scope.let(seen.grouping.name, "unit", unit)
+        odds, odds_ratio = formulas.odds(p, q, a), formulas.odds_ratio(p, q, all_p, all_q, a, unit)
+
+        def scaled(count: str) -> str:
+            return str(formulas.scaled(count if self.scale == "frequency" else row.full_size(count), self.scale, all_n))
+
         return {
-            "positives": formulas.scaled(p, self.scale, all_n),
-            "negatives": formulas.scaled(q, self.scale, all_n),
-            "total": formulas.scaled(row.sql.sums.plus(p, q), self.scale, all_n),
+            "positives": scaled(p),
+            "negatives": scaled(q),
+            "total": scaled(row.sql.sums.plus(p, q)),
             "p_positive": formulas.share(p, q, all_p, all_q),
             "p_negative": formulas.share(q, p, all_q, all_p),
             "odds": odds,
@@ -122,12 +135,15 @@ class BinCount(Supervised):
             "log_odds_ratio": formulas.log(odds_ratio),
         }
 
+    def _bins(self, seen: Evidence) -> list[Evidence]:
+        if not self.sketch:
+            return [seen]
+        groupings = seen.row.sketch(seen.feature.columns, self.sketch.width, self.sketch.depth)
+        return [Evidence(seen.row, seen.feature, grouping) for grouping in groupings]
+
     def _count(self, seen: Evidence, outcome: Outcome, side: str) -> str:
         row, sql = seen.row, seen.row.sql
-        bins = [seen]
-        if self.sketch:
-            groupings = row.sketch(seen.feature.columns, self.sketch.width, self.sketch.depth)
-            bins = [Evidence(row, seen.feature, grouping) for grouping in groupings]
+        bins = self._bins(seen)
         counts = [each.s(outcome) if side == "positives" else sql.sums.minus(each.n, each.s(outcome)) for each in bins]
         count = sql.formulas.smallest(counts)
         if self.noise:

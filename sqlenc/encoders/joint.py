@@ -132,7 +132,7 @@ class _Backfit:
 
     def _step(self, means: Lookup, of: Grouping, others: list[Lookup]) -> str:
         sql, weight = self.row.sql, "weight" if self.row.inputs.weight else None
-        stats: list[Stat] = []
+        stats: dict[str, str] = {}
         terms: dict[str, str] = {}
         for fit in self.fits:
             residual, x = f"residual{fit.suffix}", fit.suffix
@@ -141,9 +141,28 @@ class _Backfit:
                 Stat(f"label_sum{x}", residual, weight),
                 Stat(f"squares{x}", sql.sums.square(residual), weight),
             ]
-            if weight:
-                sums.append(Stat(f"unweighted{x}", sql.sums.weighed(weight, residual), None, counts=True))
-            stats += sums
-            terms |= self.row.smoothing_terms(x, *(sql.select.qualified("stats", stat.name) for stat in sums))
+            totals = {stat.name: sql.sums.total(stat) for stat in sums}
+            if self.row.inputs.roles.relative:
+                squares = sql.sums.total(Stat("", residual, sql.sums.square(weight), counts=True))
+                n = totals[f"label_count{x}"]
+                totals = {name: sql.sums.effective(total, n, squares) for name, total in totals.items()}
+            elif weight:
+                totals[f"unweighted{x}"] = sql.sums.total(
+                    Stat("", sql.sums.weighed(weight, residual), None, counts=True)
+                )
+            stats |= totals
+            terms |= self.row.smoothing_terms(x, *(sql.select.qualified("stats", name) for name in totals))
         fits = self._labelled_fits()
-        return str(sql.joint.step(ref(ROWS), means.table, of.keys, others, fits, self.row.inputs.weight, stats, terms))
+        return str(
+            sql.joint.step(
+                ref(ROWS),
+                means.table,
+                of.keys,
+                others,
+                fits,
+                self.row.inputs.weight,
+                stats,
+                terms,
+                self.row.inputs.roles.counts,
+            )
+        )

@@ -53,7 +53,16 @@ class Quantile(Smoothed):
             [*(() if min_count else of.keys), *([fold] if fold else [])],
             f"Quantiles of the target {whose} {of.about}, from {scheme.about}.",
             lambda: row.sql.quantile.table(
-                ref(ROWS), of.keys, inputs.label, inputs.weight, fold, folds, self._by_column, min_count
+                ref(ROWS),
+                of.keys,
+                inputs.label,
+                inputs.weight,
+                fold,
+                folds,
+                self._by_column,
+                min_count,
+                inputs.roles.relative,
+                *(scheme.scale_in_step() if min_count else (None, None)),
             ),
             variant=(self.quantiles, min_count),
             role="scratch" if fold else "fitted",

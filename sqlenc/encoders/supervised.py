@@ -55,7 +55,7 @@ class Evidence:
 
     @property
     def n(self) -> str:
-        """The weight of the visible labelled rows."""
+        """How many visible labelled rows there are, or with weights how many they are worth."""
         return self._stat("label_count")
 
     def s(self, outcome: Outcome) -> str:
@@ -64,13 +64,23 @@ class Evidence:
 
     @property
     def is_rare(self) -> str:
-        return str(self.row.sql.schemes.is_rare(self.row.scheme.seen(self.grouping, "label_count"), self.min_count))
+        size = self.row.full_size(self.row.evidence(self.row.scheme, self.grouping, "label_count"))
+        return str(self.row.sql.schemes.is_rare(size, self.min_count))
 
     @property
     def is_visible(self) -> str:
         return str(self.row.sql.values.is_positive(self.row.scheme.seen(self.grouping, "label_count")))
 
     def _stat(self, stat: str) -> str:
+        value = self.row.tables.effective(self.weighted, stat)
+        return (
+            self.row.scope.let(self.grouping.name, f"effective_{stat}", value)
+            if self.row.inputs.roles.relative
+            else value
+        )
+
+    def weighted(self, stat: str) -> str:
+        """A statistic in the units of the weights."""
         row = self.row
         own = row.scheme.seen(self.grouping, stat)
         if self.min_count is None:

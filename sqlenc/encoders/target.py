@@ -73,6 +73,7 @@ class Histogram(Smoothed):
         if label.task == "binary":
             negatives = [value for value in label.classes if value not in label.positives]
             negative = spell(negatives[0]) if len({spell(value).lower() for value in negatives}) == 1 else "other"
+            negative = "rest" if negative == spell(label.positives[0]) else negative
             shares = {(negative,): row.sql.sums.minus(1, shares[()]), (spell(label.positives[0]),): shares[()]}
         for (name,), share in shares.items():
             description = f"The share of class {name} for this {seen.feature}: {self.how_shrunk(row)}."

@@ -102,7 +102,7 @@ class Coded(Encoding):
 
     def counts(self, inputs: Inputs, feature: Feature) -> tuple[str, str]:
         """The source's categories and their row_count: any CTEs that it takes, and the table to read."""
-        return "", inputs.sql.survey.counts(ref(SOURCE), inputs.source_keys(feature.columns), inputs.weight_sql)
+        return "", inputs.sql.survey.counts(ref(SOURCE), inputs.source_keys(feature.columns), inputs.copies_sql)
 
     def listed(self, feature: Feature) -> tuple[Any, ...] | None:
         """The categories that the spec gives."""

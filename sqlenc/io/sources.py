@@ -40,7 +40,7 @@ def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False
     uses |= dict.fromkeys(filter(None, [*hashed, spec.id, spec.training.group]), "hashed")
     special: dict[str | None, files.Use] = {
         spec.training.time: "time",
-        spec.weight: "number",
+        spec.roles.weight: "number",
         spec.roles.target: "label",
     }
     if spec.target and spec.target.task:

@@ -13,7 +13,7 @@ from sqlenc.compiler.plan import Column
 from sqlenc.errors import ModelError, SpecError
 from sqlenc.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,18 @@ class Model:
                 )
             if body.pop("checksum") != _checksum(body):
                 raise ValueError("checksum")
+            if found == 1:
+                _from_format_1(body)
             return cls(Spec.load(body.pop("spec")), _contents().validate_python(body))
         except (ValueError, KeyError, TypeError, AttributeError, SpecError):
             raise damaged(name, "its manifest has been cut or changed") from None
+
+
+def _from_format_1(body: dict[str, Any]) -> None:
+    """In format 1 a row of weight w was w copies of itself, and numbers were keyed as the engine cast them."""
+    if weight := body["spec"].get("weight"):
+        body["spec"]["weight"] = {"column": weight, "counts": True}
+    body["facts"]["exact_numbers"] = False
 
 
 def damaged(name: str, how: str) -> ModelError:

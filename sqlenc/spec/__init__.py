@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError
+from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
 
 from sqlenc.compiler.facts import Kind
 from sqlenc.compiler.inputs import Roles
-from sqlenc.compiler.options import Name, Options, Target, TargetOrName, Training
+from sqlenc.compiler.options import Name, Options, Target, TargetOrName, Training, WeightOrName
 from sqlenc.encoders import TYPES, AnyEncoding
 from sqlenc.encoders.base import Encoding, Feature
 from sqlenc.encoders.hashing import Hash
@@ -35,14 +35,21 @@ class Spec(Options):
     """A unique row key. Files and frames fall back on row position."""
     target: TargetOrName | None = None
     """The column to predict."""
-    weight: Name | None = None
-    """A row of weight w counts as w copies of it."""
+    weight: WeightOrName | None = None
+    """How much each row's label matters."""
     keep: Keep = "rest"
     """The source columns to pass on: rest (those not encoded), all, none, or a list."""
     types: dict[str, Kind] = Field(default_factory=dict)
     """The type to read a column as, in place of the source's."""
     training: Training = Field(default_factory=lambda: Training.model_validate({}))
     encoders: tuple[Annotated[AnyEncoding, Field(discriminator="type")], ...] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_to_hide(cls, given: Any) -> Any:
+        """Without a target, and unless the spec says otherwise, every row sees all rows."""
+        unsupervised = isinstance(given, dict) and given.get("target") is None
+        return {"training": {"scheme": "in_sample"}} | given if unsupervised else given
 
     @classmethod
     def load(cls, given: "Spec | Mapping[str, Any] | str | os.PathLike[str]") -> "Spec":
@@ -73,7 +80,8 @@ class Spec(Options):
 
     @property
     def roles(self) -> Roles:
-        return Roles(self.id, self.target.column if self.target else None, self.weight, self.training)
+        target, weight = (part.column if part else None for part in (self.target, self.weight))
+        return Roles(self.id, target, weight, self.training, bool(self.weight and self.weight.counts))
 
     @property
     def encoded_columns(self) -> list[str]:
@@ -93,7 +101,7 @@ class Spec(Options):
             self.id,
             *self.scoring_columns,
             target,
-            self.weight,
+            self.roles.weight,
             training.time,
             training.group,
             training.fold_column,
@@ -157,7 +165,8 @@ def _conflicts(
             if identity in named and encoding.type not in ("bin_count", "quantile"):
                 yield at, f"encoders[{named[identity]}] already gives {feature} these names; remove it, or set `prefix`"
             named[identity] = place
-    others = {("weight",): data.get("weight"), ("id",): data.get("id")}
+    weight = data.get("weight")
+    others = {("weight",): weight.get("column") if isinstance(weight, Mapping) else weight, ("id",): data.get("id")}
     others |= {("training", name): getattr(training, name, None) for name in ("time", "group", "fold_column")}  # type: ignore[misc]
     for where, column in others.items():
         if isinstance(column, str) and column.casefold() == label:

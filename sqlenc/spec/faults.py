@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from sqlenc.compiler.options import Options, Target, Training
+from sqlenc.compiler.options import Options, Target, Training, Weight
 from sqlenc.encoders import TYPES
 from sqlenc.encoders.counts import Sketch
 from sqlenc.encoders.supervised import Noise, Sigmoid
@@ -18,6 +18,7 @@ Fault = tuple[Location, str]
 _MAX_SHOWN = 30
 _NESTED: dict[str | int, type[Options]] = {
     "target": Target,
+    "weight": Weight,
     "training": Training,
     "smoothing": Sigmoid,
     "noise": Noise,

@@ -23,10 +23,13 @@ from {{ stats }} as stats
 {% macro left_out(stats, totals, labels, total, squares, ms, cautious) %}
 {% set mean = '(totals.' ~ total ~ ' / nullif(totals.label_count, 0))' %}
 {% set s = '(stats.' ~ total ~ ' - stats.label_count * ' ~ mean ~ ')' %}
-{% set r = sql.report.effective_rows() if cautious else 'labelled' %}
+{% set r = 'worth' if cautious == 'squares' else sql.report.effective_rows() if cautious else 'labelled' %}
 with sums as (
     select
         stats.{{ labels }} as labelled,
+{% if cautious == 'squares' %}
+        {{ sql.sums.effective('stats.label_count', 'stats.label_count', 'stats.weight_squares') }} as worth,
+{% endif %}
         stats.{{ labels }} * totals.label_count / nullif(totals.{{ labels }} * stats.label_count, 0) as usual,
         {{ s }} * {{ s }} / nullif(stats.label_count, 0) as between_squares,
         stats.{{ squares }} - {{ mean }} * (stats.{{ total }} + {{ s }}) as ss

@@ -50,6 +50,11 @@ abs({{ number }}) > {{ d.number(1e100) }}
 {{ d.substring(d.spelling(key), 1, 1) }} = '[' and {{ d.spelling(key) }} like '%,%]'
 {% endmacro %}
 
+{# So small that its square would be 0. #}
+{% macro tiny(number) %}
+({{ number }} > 0 and {{ number }} < {{ d.number(1e-100) }})
+{% endmacro %}
+
 {% macro negative(number) %}
 {{ number }} < 0
 {% endmacro %}

@@ -41,7 +41,7 @@
 {% endmacro %}
 
 {% macro noisy(value, noise) %}
-{{ value }} + {{ noise }}
+({{ value }} + {{ noise }})
 {% endmacro %}
 
 {# A row's place, from 0, in the seeded shuffle of its class. `x` settles ties. #}

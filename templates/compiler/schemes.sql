@@ -34,10 +34,33 @@ from {{ cells }} as cells
 {% endfor %}
 {% endmacro %}
 
+{# The same without a subtraction, in which a heavy row would wipe out the digits of the light ones. #}
+{% macro other_folds_added(cells, keys, fold, stats) %}
+select
+{% for key in keys + (fold,) %}
+    changes.{{ key.column }} as {{ key.column }},
+{% endfor %}
+{% for stat in stats %}
+    {{ sql.schemes.before('changes.' ~ stat.name, keys, (fold,)) }}
+        + {{ sql.schemes.before('changes.' ~ stat.name, keys, (fold,), ' desc') }} as {{ stat.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ cells }} as changes
+{% endmacro %}
+
+{# All rows over those that a row sees, on average over the rows that are output: those of every fold, or `only` one. #}
+{% macro scale(folds, only) %}
+select coalesce(sum(folds.row_count) * max(totals.row_count) / nullif(sum(folds.row_count * (totals.row_count - folds.row_count)), 0), 1) as scale
+from {{ folds }} as folds
+cross join (select sum(row_count) as row_count from {{ folds }} as every_fold) as totals
+{% if only is not none %}
+where folds.fold = {{ only }}
+{% endif %}
+{% endmacro %}
+
 {# The sum over strictly earlier slots. Each key has one row a slot, so the frame leaves out all ties. #}
-{% macro before(value, keys, order) %}
+{% macro before(value, keys, order, direction='') %}
 {% set partition = sql.select.partition('changes', keys) ~ ' ' if keys else '' %}
-coalesce(sum({{ value }}) over ({{ partition }}order by {{ sql.select.keys('changes', order) }} rows between unbounded preceding and 1 preceding), 0)
+coalesce(sum({{ value }}) over ({{ partition }}order by {{ sql.select.keys('changes', order) }}{{ direction }} rows between unbounded preceding and 1 preceding), 0)
 {% endmacro %}
 
 {# Running sums of the table `changes`, after its `shown` keys. #}
@@ -71,7 +94,7 @@ with events as (
 {% for name in names %}
         cells.{{ name }} as {{ name }},
 {% endfor %}
-        cells.moment{{ ' + ' ~ d.number(after) if after }} as moment,
+        {{ sql.sums.later('cells.moment', after, time) }} as moment,
 {% for stat in stats %}
         {{ sign }}cells.{{ stat.name }} as {{ stat.name }}{{ ',' if not loop.last }}
 {% endfor %}
@@ -93,6 +116,81 @@ changes as (
 
 {% endif %}
 {{ sql.schemes.running('changes' if delay or window else cells ~ ' as changes', keys + (time,), keys, (time,), stats, own) }}
+{% endmacro %}
+
+{# The same for a window, without a subtraction. Time is cut into blocks as long as the window, so a row sees what has
+   arrived in its own block, and what arrived in the block before and has yet to leave. #}
+{% macro within_window(cells, keys, time, stats, delay, window) %}
+{% set names = keys | map(attribute='column') | list %}
+{% set whole = time.kind == 'integer' and delay is integer and window is integer %}
+{% set arrival = sql.sums.later('cells.moment', delay, time) %}
+with events as (
+{% for comment, moment, block, part in [
+    ('Each time at which rows are encoded.', 'cells.moment', sql.schemes.block('cells.moment', window, whole), ''),
+    ('Labels arrive.', arrival, sql.schemes.block(arrival, window, whole), 'arriving'),
+    ('They leave, a block later.', sql.sums.later('cells.moment', delay + window, time), sql.schemes.block(arrival, window, whole, later=true), 'leaving'),
+] %}
+{% if not loop.first %}
+    union all
+{% endif %}
+    -- {{ comment }}
+    select
+{% for name in names %}
+        cells.{{ name }} as {{ name }},
+{% endfor %}
+        {{ block }} as time_block,
+        {{ moment }} as moment,
+{% for stat in stats %}
+{% for each in ('arriving', 'leaving') %}
+        {{ 'cells.' ~ stat.name if each == part else d.as_double(0) }} as {{ each }}_{{ stat.name }},
+{% endfor %}
+{% endfor %}
+        {{ 0 if part else 1 }} as has_rows
+    from {{ cells }} as cells
+{% endfor %}
+),
+
+changes as (
+    select
+{% for name in names + ['time_block', 'moment'] %}
+        events.{{ name }} as {{ name }},
+{% endfor %}
+{% for stat in stats %}
+{% for each in ('arriving', 'leaving') %}
+        sum(events.{{ each }}_{{ stat.name }}) as {{ each }}_{{ stat.name }},
+{% endfor %}
+{% endfor %}
+        max(events.has_rows) as has_rows
+    from events
+    group by {{ sql.select.keys('events', keys) ~ ', ' if keys }}events.time_block, events.moment
+),
+
+{% set partition = keys + ({'column': 'time_block', 'kind': 'integer' if whole else 'float'},) %}
+running as (
+    select
+{% for name in names + ['moment'] %}
+        changes.{{ name }} as {{ name }},
+{% endfor %}
+{% for stat in stats %}
+        {{ sql.schemes.before('changes.arriving_' ~ stat.name, partition, (time,)) }} + changes.leaving_{{ stat.name }}
+            + {{ sql.schemes.before('changes.leaving_' ~ stat.name, partition, (time,), ' desc') }} as {{ stat.name }},
+{% endfor %}
+        changes.has_rows as has_rows
+    from changes
+)
+
+select {{ (names + ['moment'] + stats | map(attribute='name') | list) | join(', ') }}
+from running
+where has_rows = 1
+{% endmacro %}
+
+{# What tells one block of time from the next. Whole times may have more digits than a double, so they stay whole. #}
+{% macro block(moment, length, whole, later=false) %}
+{% if whole %}
+{{ moment }} - {{ d.mod(d.mod(moment, length) ~ ' + ' ~ length, length) }}{{ ' + ' ~ length if later }}
+{% else %}
+floor({{ d.as_double(moment) }} / {{ d.number(length) }}){{ ' + 1' if later }}
+{% endif %}
 {% endmacro %}
 
 {# In a shuffle each row is a slot of its own, so its key is all that the join back needs.
@@ -125,7 +223,7 @@ with changes as (
 {# ---- Sums across categories, such as the rare bin, as CTEs that end in `summed`. ----
    Each term is a function of one category's `stats`. In a stack, the keys `apart` keep the features apart. #}
 
-{% macro across_all(table, terms, apart=(), name='summed') %}
+{% macro across_all(table, terms, apart=(), name='summed', scale=none) %}
 {{ name }} as (
     select
 {% for key in apart %}
@@ -135,6 +233,9 @@ with changes as (
         coalesce(sum({{ value }}), 0) as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from {{ table }} as stats
+{% if scale %}
+    cross join {{ scale }} as scale
+{% endif %}
 {% if apart %}
     group by {{ sql.select.keys('stats', apart) }}
 {% endif %}
@@ -142,7 +243,7 @@ with changes as (
 {% endmacro %}
 
 {# A slot changes only the categories that it holds, so the cost does not grow with slots times categories. #}
-{% macro changes(visible, keys, slot, stats, terms) %}
+{% macro changes(visible, keys, slot, stats, terms, scale=none) %}
 states as (
     -- Each category with the rows of a {{ slot }}, and without them.
 {% for direction in (1, -1) %}
@@ -171,14 +272,41 @@ changes as (
         sum(stats.direction * {{ value }}) as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
     from states as stats
+{% if scale %}
+    cross join {{ scale }} as scale
+{% endif %}
     group by {{ sql.select.keys('stats', keys) }}
 )
 {% endmacro %}
 
-{% macro across_other_folds(totals, visible, apart, fold, stats, terms) %}
-{{ sql.schemes.across_all(totals, terms, apart, 'overall') }},
+{# Without a subtraction, at the cost of a row for each category and fold. #}
+{% macro across_each_fold(totals, visible, folds, keys, apart, fold, stats, terms, scale) %}
+states as (
+    select
+{% for key in apart %}
+        totals.{{ key.column }} as {{ key.column }},
+{% endfor %}
+        folds.fold as fold,
+{% for stat in stats %}
+        case when visible.fold is null then totals.{{ stat }} else visible.{{ stat }} end as {{ stat }}{{ ',' if not loop.last }}
+{% endfor %}
+    from {{ totals }} as totals
+    cross join {{ folds }} as folds
+    left join {{ visible }} as visible
+        on visible.fold = folds.fold
+{% for key in keys %}
+        and {{ sql.select.match(key, 'totals.' ~ key.column, 'visible.' ~ key.column) }}
+{% endfor %}
+    {{ d.after_left_join }}
+),
 
-{{ sql.schemes.changes(visible, apart + (fold,), 'fold', stats, terms) }},
+{{ sql.schemes.across_all('states', terms, apart + (fold,), scale=scale) }}
+{% endmacro %}
+
+{% macro across_other_folds(totals, visible, apart, fold, stats, terms, scale) %}
+{{ sql.schemes.across_all(totals, terms, apart, 'overall', scale) }},
+
+{{ sql.schemes.changes(visible, apart + (fold,), 'fold', stats, terms, scale) }},
 
 summed as (
     select
@@ -237,4 +365,38 @@ where found.folds < {{ least }}
 
 {% macro empty_side(cells, counted) %}
 {{ sql.schemes.too_few(cells, 'cells.fold = 1 or cells.' ~ counted ~ ' > 0', 2) }}
+{% endmacro %}
+
+{# ---- Checks: each returns the value whose size would wipe out the digits of the others in a subtraction. ---- #}
+
+{# A label over 1e9 that is 1e9 times as large as a quarter of the labels. #}
+{% macro huge_label(rows, label) %}
+select largest.label
+from (select max(abs({{ label }})) as label from {{ rows }} as prepared) as largest
+cross join {{ rows }} as prepared
+where largest.label > 1e9 and {{ label }} <> 0
+group by largest.label
+having 4 * {{ sql.survey.rows_where('abs(' ~ label ~ ') * 1e9 < largest.label') }} > {{ d.count('*') }}
+{% endmacro %}
+
+{# Squares lose digits twice as fast: a label of one fold that lies 1e5 times as far out as the other folds spread. #}
+{% macro distant_label(rows, label, fold, where) %}
+{% set folds %}
+(select {{ fold }} as fold, min({{ label }}) as lowest, max({{ label }}) as highest from {{ rows }} as prepared group by {{ fold }})
+{%- endset %}
+{% set spread = 'max(others.highest) - min(others.lowest)' %}
+{% set above, below = 'own.highest - max(others.highest)', 'min(others.lowest) - own.lowest' %}
+select case when {{ above }} > {{ below }} then own.highest else own.lowest end as label
+from {{ folds }} as own
+cross join {{ folds }} as others
+where others.fold <> own.fold{{ ' and ' ~ sql.schemes.is_held_out('own.fold') if where }}
+group by own.fold, own.lowest, own.highest
+having {{ spread }} > 0 and {{ d.greatest([above, below]) }} > 1e5 * ({{ spread }})
+{% endmacro %}
+
+{% macro uneven_weights(rows, weight, most) %}
+select min({{ weight }}) as lightest, max({{ weight }}) as heaviest
+from {{ rows }} as prepared
+where {{ weight }} > 0
+having max({{ weight }}) > {{ d.number(most) }} * min({{ weight }})
 {% endmacro %}

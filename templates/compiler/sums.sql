@@ -38,6 +38,29 @@ case when {{ weight }} > 0 then {{ value or 1 }} end
 ({{ left }} - {{ right }})
 {% endmacro %}
 
+{% macro times(value, factor) %}
+{{ '(' ~ value ~ ' * ' ~ factor ~ ')' if factor else value }}
+{% endmacro %}
+
+{# Where weights only compare rows, rows of total weight W are worth W^2 / (sum of w^2) rows (Kish's effective sample
+   size): their number if the weights are equal, and 1 if one outweighs the rest. Every sum is put in those units. #}
+{% macro effective(total, weight, squares) %}
+coalesce({{ total }} * ({{ weight }} / nullif({{ squares }}, 0)), 0)
+{% endmacro %}
+
+{% macro unit_ratio(weight, squares, own_weight, own_squares) %}
+coalesce({{ weight }} / nullif({{ squares }}, 0) * ({{ own_squares }} / nullif({{ own_weight }}, 0)), 0)
+{% endmacro %}
+
+{# A time that is a fraction may be off in its last bit, as 0.7 + 0.1 is from 0.8. A limit is moved just past that. #}
+{% macro later(moment, by, time) %}
+{% if time.kind == 'float' and by %}
+({{ moment }} + {{ d.number(by) }} + (abs({{ moment }}) + {{ d.number(by | abs) }}) * {{ d.number(2 ** -51) }})
+{% else %}
+{{ '(' ~ moment ~ ' + ' ~ d.number(by) ~ ')' if by else moment }}
+{% endif %}
+{% endmacro %}
+
 {% macro square(value) %}
 {{ value }} * {{ value }}
 {% endmacro %}
@@ -144,8 +167,7 @@ group by {{ sql.select.keys('parts', keys) }}
 {# What scoring may still need, by time. Later batches only move the window on, so what has left it is dropped;
    without a window, all that has arrived is kept under one time. #}
 {% macro history(tables, keys, time, stats, delay, window) %}
-{% set arrived = 'latest.moment - ' ~ d.number(delay) %}
-{% set moment = 'parts.moment' if window else d.greatest(['parts.moment', arrived]) %}
+{% set moment = 'parts.moment' if window else d.greatest(['parts.moment', 'latest.moment - ' ~ d.number(delay)]) %}
 with {{ sql.sums.parts(tables, keys + (time,), stats) }},
 
 latest as (
@@ -159,17 +181,17 @@ select
 from parts
 cross join latest
 {% if window %}
-where parts.moment > {{ arrived }} - {{ d.number(window) }}
+where parts.moment > {{ sql.sums.later('latest.moment', 0 - delay - window, time) }}
 {% endif %}
 group by {{ sql.select.keys('parts', keys) ~ ', ' if keys }}{{ moment }}
 {% endmacro %}
 
 {# What a row just after the last training row would see. #}
-{% macro recent(history, keys, stats, delay) %}
+{% macro recent(history, keys, time, stats, delay) %}
 select
     {{ sql.sums.added(keys, stats, 'history') }}
 from {{ history }} as history
-where history.moment <= (select max(moment) from {{ history }}) - {{ d.number(delay) }}
+where history.moment <= (select {{ sql.sums.later('max(moment)', 0 - delay, time) }} from {{ history }})
 {% if keys %}
 group by {{ sql.select.keys('history', keys) }}
 {% endif %}

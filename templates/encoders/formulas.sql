@@ -12,11 +12,11 @@ coalesce(({{ s }} + {{ m }} * {{ mu }}) / nullif({{ n }} + {{ m }}, 0), {{ mu }}
    overflow and underflow. #}
 {% macro sigmoid(n, s, mu, k, f) %}
 {% set exponent = d.least([d.greatest(['(' ~ d.number(k) ~ ' - ' ~ n ~ ') / ' ~ d.number(f), -100]), 100]) %}
-{{ mu }} + coalesce(({{ s }} / nullif({{ n }}, 0) - {{ mu }}) / (1 + {{ d.exp(exponent) }}), 0)
+({{ mu }} + coalesce(({{ s }} / nullif({{ n }}, 0) - {{ mu }}) / (1 + {{ d.exp(exponent) }}), 0))
 {% endmacro %}
 
 {% macro centered(value, mu) %}
-{{ value }} - {{ mu }}
+({{ value }} - {{ mu }})
 {% endmacro %}
 
 {# A count as it is, as a share of the total (0 of 0 is 0), or as ln(1 + count). #}
@@ -72,9 +72,10 @@ coalesce({{ p }} / nullif({{ p }} + {{ q }}, 0), {{ all_p }} / nullif({{ all_p }
 ({{ p }} + {{ d.number(a) }}) / nullif({{ q }} + {{ d.number(a) }}, 0)
 {% endmacro %}
 
-{# The category's odds over those of all other rows. #}
-{% macro odds_ratio(p, q, all_p, all_q, a) %}
-{% set others = sql.formulas.odds(d.greatest([all_p ~ ' - ' ~ p, 0]), d.greatest([all_q ~ ' - ' ~ q, 0]), a) %}
+{# The category's odds over those of all other rows. `unit` turns the category's counts into the units of theirs. #}
+{% macro odds_ratio(p, q, all_p, all_q, a, unit=none) %}
+{% set own_p, own_q = sql.sums.times(p, unit), sql.sums.times(q, unit) %}
+{% set others = sql.formulas.odds(d.greatest([all_p ~ ' - ' ~ own_p, 0]), d.greatest([all_q ~ ' - ' ~ own_q, 0]), a) %}
 {{ sql.formulas.odds(p, q, a) }} / nullif({{ others }}, 0)
 {% endmacro %}
 

@@ -15,7 +15,7 @@ from {{ rows }} as prepared
 {% endmacro %}
 
 {# effect = sum(residual) / (n + m), with m estimated on the residual; 0 where m is infinite. #}
-{% macro step(rows, means, keys, others, fits, weight, stats, terms) %}
+{% macro step(rows, means, keys, others, fits, weight, stats, terms, counts) %}
 with residuals as (
     select
 {% for key in keys %}
@@ -44,8 +44,8 @@ with residuals as (
 categories as (
     select
         {{ sql.select.keys('residuals', keys) }},
-{% for stat in stats %}
-        {{ sql.sums.total(stat) }} as {{ stat.name }}{{ ',' if not loop.last }}
+{% for name, total in stats.items() %}
+        {{ total }} as {{ name }}{{ ',' if not loop.last }}
 {% endfor %}
     from residuals
     group by {{ sql.select.keys('residuals', keys) }}
@@ -53,7 +53,7 @@ categories as (
 
 {{ sql.schemes.across_all('categories', terms) }},
 
-{{ sql.smoothing.estimate((), fits | map(attribute='suffix') | list, weight) }}
+{{ sql.smoothing.estimate((), fits | map(attribute='suffix') | list, counts) }}
 
 select
     {{ sql.select.keys('categories', keys) }},

@@ -12,9 +12,9 @@ from harness import Fitted, assert_close, assert_same
 from reference_hashing import hash_vector, mix
 from sqlenc.encoders import TYPES
 
-# The three kinds of weight take turns, so that each meets every scheme and every task.
+# The kinds of weight take turns, so that each meets every scheme and every task.
 MATRIX = [
-    pytest.param(scheme, task, samples.WEIGHTS[(i + j) % 3], id=f"{scheme}-{task}")
+    pytest.param(scheme, task, samples.WEIGHTS[(i + j) % 4], id=f"{scheme}-{task}")
     for i, scheme in enumerate(samples.SCHEMES)
     for j, task in enumerate(samples.TARGETS)
 ]

@@ -5,6 +5,7 @@ take a spec as a dict, and give a frame of the id (if the spec has one) and the 
 """
 
 import datetime
+import functools
 from dataclasses import dataclass
 
 import pandas as pd
@@ -22,13 +23,18 @@ class View:
     overall: list  # the rows that the prior, the totals and automatic smoothing come from
     counted: list  # the rows that the `count` encoder counts
     training: bool = True
+    scale: float = 1  # all rows over those that a row sees
 
 
 class Dataset:
     """The training rows as dicts, each with its `number` (for hashing), `label` and `weight`."""
 
     def __init__(self, spec, frame):
-        self.options = {"scheme": "kfold", "folds": 5, "seed": 0} | spec.get("training", {})
+        default = {} if "target" in spec else {"scheme": "in_sample"}
+        self.options = {"scheme": "kfold", "folds": 5, "seed": 0} | spec.get("training", default)
+        weight = spec.get("weight") or {}
+        weight = {"column": weight} if isinstance(weight, str) else weight
+        self.counts = weight.get("counts", not weight)
         self.by_time = self.options["scheme"] == "expanding" and "time" in self.options
         target = spec.get("target", {})
         target = {"column": target} if isinstance(target, str) else target
@@ -36,7 +42,8 @@ class Dataset:
         for position, row in enumerate(self.rows):
             row["#number"] = row_number(row[spec["id"]]) if "id" in spec else position
             row["#label"] = row[target["column"]] if target else None
-            row["#weight"] = row[spec["weight"]] if "weight" in spec else 1
+            row["#weight"] = row[weight["column"]] if weight else 1
+            row["#copies"] = row["#weight"] if self.counts else 1
         self.classes = sorted({row["#label"] for row in self.rows} - {None})
         self.task = target.get("task") or self._infer_task()
         if self.task == "binary":
@@ -61,28 +68,40 @@ class Dataset:
             return len(before) % options["folds"]
         return mix(row["#number"], options["seed"]) % options["folds"]
 
+    @functools.cached_property
+    def fold_scale(self):
+        if "fold_column" not in self.options:
+            return self.options["folds"] / (self.options["folds"] - 1)
+        seen = [row["#copies"] * _copies([r for r in self.rows if self.fold(r) != self.fold(row)]) for row in self.rows]
+        return _copies(self.rows) / (sum(seen) / _copies(self.rows))
+
     def time(self, row):
         return _instant(row[self.options["time"]])
 
     def training_view(self, row):
         """None for a row that is not output."""
         rows, scheme = self.rows, self.options["scheme"]
+        rest = [r for r in rows if r is not row]
         if scheme == "kfold":
             own = self.fold(row)
             others = [r for r in rows if self.fold(r) != own]
-            return View(others, others, rows)
+            return View(others, others, rest, scale=self.fold_scale)
         if self.by_time:
             start, end = self._window(self.time(row))
             earlier = [r for r in rows if self.time(r) < end and (start is None or start <= self.time(r))]
             return View(earlier, earlier, earlier)
         if scheme == "expanding":
-            return View([r for r in rows if self.rank(r) < self.rank(row)], rows, rows)
+            return View([r for r in rows if self.rank(r) < self.rank(row)], rows, rest)
         if scheme == "leave_one_out":
-            return View([r for r in rows if r is not row], rows, rows)
+            return View(rest, rows, rest)
         if scheme == "holdout":
             cutoff = _instant(self.options["cutoff"])
             before = [r for r in rows if self.time(r) < cutoff]
-            return View(before, before, before) if self.time(row) >= cutoff else None
+            return (
+                View(before, before, before, scale=_copies(rows) / _copies(before))
+                if self.time(row) >= cutoff
+                else None
+            )
         assert scheme == "in_sample"
         return View(rows, rows, rows)
 
@@ -135,6 +154,10 @@ def _encode(spec, data, row, view):
             else:
                 encoded |= reference_statistics.Cell(encoder, features, feature, name, data, view, row).encode()
     return encoded
+
+
+def _copies(rows):
+    return sum(row["#copies"] for row in rows)
 
 
 def _instant(value):

@@ -47,7 +47,7 @@ def encode(encoder, column, name, rows, row):
     weights = Counter()
     for other in rows:
         for value in _labels(encoder, other[column]):
-            weights[value] += other["#weight"]
+            weights[value] += other["#copies"]
     levels = _vocabulary(encoder, column, weights)
     codes = [_code(value, levels, weights) for value in _labels(encoder, row[column])]
     if kind == "multi_hot":

@@ -20,10 +20,24 @@ class Cell:
         self.visible, self.overall = labelled(view.visible), labelled(view.overall)
         self.own = self.alike(self.visible, feature)
         self.is_unseen = not self.own
-        self.is_rare = weight(self.own) < encoder.get("min_count", 0)
+        self.is_rare = self.has_too_few(self.own)
         if self.is_rare:
-            rare = [rows for rows in groups(self.visible, feature) if weight(rows) < encoder["min_count"]]
+            rare = [rows for rows in groups(self.visible, feature) if self.has_too_few(rows)]
             self.own = [r for rows in rare for r in rows]
+
+    def unit(self, rows):
+        """What one row's evidence weighs among these rows."""
+        return 1 if self.data.counts or not rows else sum(r["#weight"] ** 2 for r in rows) / weight(rows)
+
+    def size(self, rows):
+        return weight(rows) / self.unit(rows)
+
+    def split(self, rows, y):
+        """The positives and the negatives."""
+        return [weight([r for r in rows if bool(y(r)) == side]) / self.unit(rows) for side in (True, False)]
+
+    def has_too_few(self, rows):
+        return round(self.size(rows) * self.view.scale, 9) < self.encoder.get("min_count", 0)
 
     def encode(self):
         kind = self.encoder["type"]
@@ -56,17 +70,20 @@ class Cell:
         """`estimate`, which came from `rows`, pulled toward `prior`."""
         if not rows:
             return prior
-        n, smoothing = weight(rows), self.encoder.get("smoothing", default)
+        n, smoothing = self.size(rows), self.encoder.get("smoothing", default)
         if isinstance(smoothing, dict):
             trust = 1 / (1 + math.exp(-(n - smoothing["k"]) / smoothing["f"]))
         else:
-            trust = n / (n + (auto_smoothing(self.overall, feature, y) if smoothing == "auto" else smoothing))
+            trust = n / (n + (self.auto_smoothing(self.overall, feature, y) if smoothing == "auto" else smoothing))
         return trust * estimate + (1 - trust) * prior
 
     def count(self):
-        n = weight(self.alike(self.view.counted, self.feature))
+        n, total = (
+            sum(r["#copies"] for r in rows) for rows in (self.alike(self.view.counted, self.feature), self.view.counted)
+        )
         self.is_unseen = n == 0
-        return {"count": scaled(n, weight(self.view.counted), self.encoder.get("scale"))}
+        factor = self.view.scale if self.data.options["scheme"] == "holdout" else 1
+        return {"count": scaled(n * factor, total * factor, self.encoder.get("scale"))}
 
     def target(self):
         default = 5 if self.data.by_time else "auto"
@@ -92,7 +109,7 @@ class Cell:
         a = self.encoder.get("regularization", 1)
         values = {}
         for suffix, y in self.targets().items():
-            (p, q), (all_p, all_q) = split(self.own, y), split(self.overall, y)
+            (p, q), (all_p, all_q) = self.split(self.own, y), self.split(self.overall, y)
             ratio = ((p + a) / (all_p + 2 * a)) / ((q + a) / (all_q + 2 * a))
             values[f"woe{suffix}"] = math.log(ratio) if self.own else 0
         return values
@@ -107,16 +124,19 @@ class Cell:
 
     def class_counts(self, suffix, y):
         a, scale = self.encoder.get("regularization", 0.5), self.encoder.get("scale")
-        p, q = self.sketched(y) if "sketch" in self.encoder else split(self.own, y)
+        bins = self.sketched() if "sketch" in self.encoder else [self.own]
+        p, q = map(min, zip(*(self.split(rows, y) for rows in bins), strict=True))
         p, q = max(self.noisy(p, f"positives{suffix}"), 0), max(self.noisy(q, f"negatives{suffix}"), 0)
-        all_p, all_q = split(self.overall, y)
+        all_p, all_q = self.split(self.overall, y)
+        unit = self.unit(bins[0]) / self.unit(self.overall) if bins[0] or self.data.counts else 0
+        factor = self.view.scale
         share = p / (p + q) if p + q else mean(self.overall, y)
         odds = (p + a) / (q + a)
-        odds_ratio = odds / ((max(all_p - p, 0) + a) / (max(all_q - q, 0) + a))
+        odds_ratio = odds / ((max(all_p - p * unit, 0) + a) / (max(all_q - q * unit, 0) + a))
         return {
-            "positives": scaled(p, all_p + all_q, scale),
-            "negatives": scaled(q, all_p + all_q, scale),
-            "total": scaled(p + q, all_p + all_q, scale),
+            "positives": scaled(p * factor, (all_p + all_q) * factor, scale),
+            "negatives": scaled(q * factor, (all_p + all_q) * factor, scale),
+            "total": scaled((p + q) * factor, (all_p + all_q) * factor, scale),
             "p_positive": share,
             "p_negative": None if share is None else 1 - share,
             "odds": odds,
@@ -125,23 +145,26 @@ class Cell:
             "log_odds_ratio": math.log(odds_ratio),
         }
 
-    def sketched(self, y):
+    def sketched(self):
         sketch = self.encoder["sketch"]
 
         def bucket(row, depth):
             return mix(value_hash(self.feature, row), f"sketch:{depth}") % sketch["width"]
 
-        counts = [
-            split([r for r in self.visible if bucket(r, depth) == bucket(self.row, depth)], y)
-            for depth in range(sketch["depth"])
+        return [
+            [r for r in self.visible if bucket(r, depth) == bucket(self.row, depth)] for depth in range(sketch["depth"])
         ]
-        return min(p for p, _ in counts), min(q for _, q in counts)
 
     def quantile(self):
         y = self.targets()[""]
         return {
             f"quantile_{q * 100:g}".replace(".", "_"): self.shrink(
-                self.own, weighted_quantile(self.own, q), weighted_quantile(self.overall, q), y, self.feature, "auto"
+                self.own,
+                self.weighted_quantile(self.own, q),
+                self.weighted_quantile(self.overall, q),
+                y,
+                self.feature,
+                "auto",
             )
             for q in self.encoder.get("quantiles", [0.5])
         }
@@ -157,44 +180,42 @@ class Cell:
         for feature in features * self.encoder.get("passes", 3):
             for r in rows:
                 r["#residual"] += effects[feature, key(r, feature)]
-            m = auto_smoothing(rows, feature, lambda r: r["#residual"])
+            m = self.auto_smoothing(rows, feature, lambda r: r["#residual"])
             for group in groups(rows, feature):
-                effect = sum(r["#weight"] * r["#residual"] for r in group) / (weight(group) + m)
+                effect = sum(r["#weight"] * r["#residual"] for r in group) / self.unit(group) / (self.size(group) + m)
                 effects[feature, key(group[0], feature)] = effect
                 for r in group:
                     r["#residual"] -= effect
         return effects[self.feature, key(self.row, self.feature)]
 
+    def auto_smoothing(self, rows, feature, y):
+        """The one-way random-effects estimate of m."""
+        small = min(weight(rows) / len(rows), 1) if self.data.counts else 1
+        categories = [(self.size(each) / small, mean(each, y), each) for each in groups(rows, feature)]
+        k, total = len(categories), sum(n for n, _, _ in categories)
+        if k == 1 or total <= k + 1e-6:
+            return math.inf
+        mu = sum(n * average for n, average, _ in categories) / total
+        ssw = ssb = squares = 0
+        for n, average, category in categories:
+            ssw += n * mean(category, lambda r, average=average: (y(r) - average) ** 2)
+            ssb += n * (average - mu) ** 2
+            squares += n**2
+        within = (ssw + 10 * (ssw + ssb) / (total - 1)) / (total - k + 10)
+        between = (ssb / (k - 1) - within) / ((total - squares / total) / (k - 1))
+        return small * within / between if between > 0 else math.inf
 
-def auto_smoothing(rows, feature, y):
-    """The one-way random-effects estimate of m, in the units of the weights as given."""
-    unit = min(weight(rows) / len(rows), 1)
-    categories = groups(rows, feature)
-    k, total, mu = len(categories), weight(rows) / unit, mean(rows, y)
-    if k == 1 or math.isclose(k, total):
-        return math.inf
-    ssw = ssb = squares = 0
-    for category in categories:
-        n, average = weight(category) / unit, mean(category, y)
-        ssw += sum(r["#weight"] / unit * (y(r) - average) ** 2 for r in category)
-        ssb += n * (average - mu) ** 2
-        squares += n**2
-    within = (ssw + 10 * (ssw + ssb) / (total - 1)) / (total - k + 10)
-    between = (ssb / (k - 1) - within) / ((total - squares / total) / (k - 1))
-    return unit * within / between if between > 0 else math.inf
-
-
-def weighted_quantile(rows, q):
-    """Lay the sorted labels end to end, each as long as its weight, and average over a stretch one row long."""
-    if not rows:
-        return None
-    length = min(weight(rows) / sum(r["#weight"] > 0 for r in rows), 1)
-    start = (weight(rows) - length) * q
-    position = area = 0
-    for r in sorted(rows, key=lambda r: r["#label"]):
-        area += r["#label"] * max(min(position + r["#weight"], start + length) - max(position, start), 0)
-        position += r["#weight"]
-    return area / length
+    def weighted_quantile(self, rows, q):
+        """Lay the sorted labels end to end, each as long as its weight, and average over a stretch one row long."""
+        if not rows:
+            return None
+        length = min(weight(rows) / len(rows), 1) if self.data.counts else self.unit(rows)
+        start = (weight(rows) - length) * q
+        position = area = 0
+        for r in sorted(rows, key=lambda r: r["#label"]):
+            area += r["#label"] * max(min(position + r["#weight"], start + length) - max(position, start), 0)
+            position += r["#weight"]
+        return area / length
 
 
 def scaled(count, total, scale):
@@ -224,8 +245,3 @@ def weight(rows):
 
 def mean(rows, y):
     return sum(r["#weight"] * y(r) for r in rows) / weight(rows) if rows else None
-
-
-def split(rows, y):
-    """The weight of the positives and of the negatives."""
-    return weight([r for r in rows if y(r)]), weight([r for r in rows if not y(r)])

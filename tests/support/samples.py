@@ -6,7 +6,8 @@ import random
 import pandas as pd
 
 TARGETS = {"binary": "clicked", "regression": "price", "multiclass": "plan"}
-WEIGHTS = [None, "copies", "share"]  # `share` averages below 1
+COPIES, SHARES = ({"column": name, "counts": True} for name in ("copies", "share"))  # `share` averages below 1
+WEIGHTS = [None, "copies", COPIES, SHARES]
 SCHEMES = {
     "kfold": {"scheme": "kfold", "folds": 3, "seed": 7},
     "time": {"scheme": "expanding", "time": "tick", "seed": 1},

@@ -189,9 +189,10 @@ class Measurer:
 
     def _signal(self, stats: Lookup, features: Features) -> Signal | None:
         label = self.facts.label
-        if label is None or not (even := self._variances(stats, cautious=False)):
+        roles = self.spec.roles
+        if label is None or not (even := self._variances(stats, "squares" if roles.relative else None)):
             return None
-        found = self._variances(stats, cautious=True) if self.spec.weight else even
+        found = self._variances(stats, "guess") if roles.counts else even
         best = max(found, key=lambda outcome: found[outcome].share)
         return Signal(
             explained=sum(each.explained for each in found.values()) / sum(each.total for each in found.values()),
@@ -201,7 +202,7 @@ class Measurer:
             information=None if label.task == "regression" else self._information(stats, features),
         )
 
-    def _variances(self, stats: Lookup, *, cautious: bool) -> dict[Outcome, _Variance]:
+    def _variances(self, stats: Lookup, cautious: str | None) -> dict[Outcome, _Variance]:
         """Of each outcome that varies. If `cautious`, it allows for a few rows holding most of a category's weight."""
         label, found = self.facts.label, {}
         shifted = label is not None and label.task == "regression"
