@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from sqlenc.analysis.new_rows import NewRows
 from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
 from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.facts import Batch, Facts
@@ -199,7 +200,12 @@ class Encoder:
             opened = self._open(work, source, uses, reading, to)
             facts = model.contents.facts if model else fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
             shape = to.prepare(work, opened)
-            check_new_rows(self.spec, Inputs(self.spec.roles, facts, opened.source, work.d), work.ask)
+            if model:
+                new_rows = NewRows(model, work)
+                opened = replace(opened, source=new_rows.respelled(opened.source, from_text=bool(opened.paths)))
+                new_rows.check(opened.source)
+            else:
+                check_new_rows(self.spec, Inputs(self.spec.roles, facts, opened.source, work.d), work.ask)
             plan = Compiler(self.spec, facts, opened.source, work.d).score(shape)
             work.run(plan)
             result = to.write(work, opened, plan)

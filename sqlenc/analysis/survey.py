@@ -10,7 +10,8 @@ from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.options import MAX_FOLDS
 from sqlenc.compiler.plan import SOURCE, ref
-from sqlenc.encoders.base import Probe
+from sqlenc.encoders.base import MAX_COLUMNS, Probe
+from sqlenc.encoders.vocabulary import Coded
 from sqlenc.errors import DataError, SpecError, listed
 from sqlenc.spec import Spec
 
@@ -43,6 +44,9 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
     facts = fitted_kinds(spec, source, spec.training_columns)
     for name in [*spec.types, *(spec.keep if isinstance(spec.keep, tuple) else ())]:
         source.require(name)
+    if ask:
+        facts = _with_exact_kinds(spec, Inputs(spec.roles, facts, source, dialect), ask)
+    facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)))
     inputs = Inputs(spec.roles, facts, source, dialect)
     batch = check_training_rows(spec, inputs, ask) if ask else Batch(0)
     if spec.supervised and spec.target:
@@ -60,6 +64,40 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
     if spec.training.fold_column and not all(encoding.additive for encoding in spec.encoders):
         facts = replace(facts, folds=_folds(spec.training.fold_column, inputs, ask))
     return facts, batch
+
+
+def _with_exact_kinds(spec: Spec, inputs: Inputs, ask: Ask) -> Facts:
+    """The facts, with the kinds of the fractional keys decided by their values."""
+    survey, source, facts = inputs.sql.survey, inputs.source, inputs.facts
+    probes, declared = {}, Source("`types`", spec.types)
+    for name in filter(None, [*spec.scoring_columns, spec.id, spec.training.group, spec.training.fold_column]):
+        if (
+            facts.kinds[name] == "float"
+            and not declared.find(name)
+            and name not in (spec.training.time, spec.roles.weight)
+        ):
+            column, is_decimal = (
+                inputs.sql.values.column(found := source.require(name)),
+                source.forms.get(found) == "decimal",
+            )
+            probes[name] = survey.kind_of_decimal(column) if is_decimal else survey.kind_of_float(column)
+    kinds = ask(survey.measured(ref(SOURCE), list(probes.values())))[0] if probes else ()
+    return replace(facts, kinds=facts.kinds | dict(zip(probes, kinds, strict=True)))
+
+
+def _orders(spec: Spec, inputs: Inputs, ask: Ask | None) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The order that the source declares for a column whose categories are numbered."""
+    coded = [feature for each, feature in spec.features if isinstance(each, Coded) and not each.splits]
+    for name in dict.fromkeys(name for feature in coded for name in feature.columns):
+        levels = inputs.source.orders.get(found := inputs.source.require(name), ())
+        if ask and inputs.source.forms.get(found) == "enum":
+            levels = [level for (level,) in ask(inputs.sql.survey.levels(ref(SOURCE), inputs.column(name)[0]))]
+        order = tuple(as_value(level, inputs.facts.kinds[name], f"The levels of {name!r}") for level in levels)
+        if list(order) == sorted(order):  # type: ignore[type-var]
+            continue
+        if len(order) > MAX_COLUMNS:
+            raise DataError(f"{name!r} declares an order of over {MAX_COLUMNS:,} values. Give it as plain text.")
+        yield name, order
 
 
 def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
@@ -122,6 +160,9 @@ def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Sequence[str] = 
 
 def _conversion(inputs: Inputs, column: str, kind: Kind, problem: str = "", fix: str = "") -> Iterator[Rule]:
     value, arrives = inputs.column(column)
+    is_decimal = inputs.source.forms.get(inputs.source.require(column)) == "decimal"
+    if is_decimal and arrives == kind == "float" and inputs.facts.exact_numbers:
+        arrives = "integer"  # like one, it may be too large for a double to tell from its neighbour
     if lost := inputs.sql.values.lost(value, arrives, kind):
         problem = problem or f"is read as {kind}, but has {arrives} values that do not convert exactly"
         yield Rule(column, lost, problem, fix or "Correct them, or fit with another type for it under `types`.")

@@ -1,7 +1,7 @@
 """What the compiler knows besides the spec: the shape of a source, and what a survey of its rows found."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Literal
@@ -13,6 +13,12 @@ Task = Literal["binary", "regression", "multiclass"]
 Value = str | int | float | None  # as a key holds it: booleans, dates and timestamps are text
 Category = tuple[Value, ...]  # a value for each column of a cross
 
+# How a column holds its values, where that decides which category each one is. values.sql reads each form.
+#   float32: 13.99 is the number that those digits spell.      decimal: it may have more digits than a double.
+#   enum: its values have a declared order.                    padded: in this text, 13.0 stands for 13.
+#   unknown: the model knows no value of it, of any type.
+Form = Literal["float32", "decimal", "enum", "padded", "unknown"]
+
 
 @dataclass(frozen=True)
 class Source:
@@ -22,6 +28,9 @@ class Source:
     columns: Mapping[str, Kind]
     position: str | None = None  # one more column, which numbers the rows of a file or frame from 0
     verbatim: Mapping[str, str] = field(default_factory=dict)  # further columns that hold a column as it was spelled
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # the levels of ordered categoricals
+    words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # how a model spells a boolean's two values
 
     def find(self, name: str) -> str | None:
         """The column called `name`, ignoring case where that is unambiguous."""
@@ -69,6 +78,7 @@ class Facts:
     label: Label | None = None
     vocabularies: dict[str, Vocabulary] = field(default_factory=dict)  # by Feature.id
     folds: tuple[Value, ...] = ()  # the values of `fold_column`, where an encoder needs them
+    orders: dict[str, tuple[Value, ...]] = field(default_factory=dict)  # declared orders, by column
     exact_numbers: bool = True  # whether 32-bit floats and long decimals are keyed by their digits
 
 

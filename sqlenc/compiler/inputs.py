@@ -41,14 +41,29 @@ class Inputs:
 
     def column(self, name: str) -> tuple[str, Kind]:
         """The SQL for a source column, and the kind that it arrives as."""
-        return self.sql.values.column(self.source.require(name)), self.source.kind(name)
+        values, source, found = self.sql.values, self.source, self.source.require(name)
+        value, kind, form = values.column(found), source.columns[found], source.forms.get(found)
+        fitted = self.facts.kinds.get(name, kind)
+        if name in (self.roles.target, self.roles.weight):
+            return value, kind
+        if form == "float32" and self.facts.exact_numbers:
+            return self.d.shortest(value), kind
+        if form == "decimal" and fitted in ("integer", "text"):
+            return values.digits(value), "text"
+        if form == "padded":
+            return values.unpadded(value), kind
+        if form == "unknown":
+            return values.any_value(value, kind, fitted), "integer" if fitted in NUMERIC else "text"
+        if found in source.words:
+            return values.either(value, *map(self.d.text, source.words[found])), "text"
+        return value, kind
 
     def key_sql(self, name: str) -> str:
         return str(self.sql.values.key(*self.column(name), self.facts.kinds[name]))
 
     def key(self, name: str, column: str = "category") -> Key:
         value = self.scope.read(identifier(name), "key", self.key_sql(name))
-        return Key(value, column, self.facts.kinds[name])
+        return Key(value, column, self.facts.kinds[name], order=self.facts.orders.get(name, ()))
 
     def keys(self, names: Sequence[str]) -> tuple[Key, ...]:
         """The key of a column or a cross."""

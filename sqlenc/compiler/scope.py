@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.facts import Kind
+from sqlenc.compiler.facts import Kind, Value
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import ref
 
@@ -19,6 +19,7 @@ class Key:
     column: str
     kind: Kind
     nullable: bool = True
+    order: tuple[Value, ...] = ()  # that of its values, if one is declared
 
 
 @dataclass(frozen=True)

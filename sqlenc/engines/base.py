@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.facts import Kind
+from sqlenc.compiler.facts import Form, Kind
 from sqlenc.errors import DatabaseError, DataError, SqlencError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ _KINDS: dict[Kind, str] = {
     "date": r"date",
     "timestamp": r"(timestamp|datetime)[\w ()]*",
 }
+_DECIMAL = r"(decimal|(big)?numeric|number)(\(\d+,[1-9]\d*\).*)?"
 # Whole numbers that may not fit 64 bits. They are integers if they do, and otherwise text.
 _WIDE = r"(decimal|numeric|number)\((19|[2-9]\d|\d{3,})(,0)?\).*|u?(hugeint|int128|int256)|ubigint|uint64|.* unsigned"
 
@@ -134,6 +135,20 @@ class Session(ABC):
 
     @abstractmethod
     def columns(self, table: Table) -> dict[str, Kind]: ...
+
+    def forms(self, table: Table) -> dict[str, Form]:
+        """The columns whose type holds values in a form that the kind does not tell."""
+        patterns: dict[Form, str] = {"float32": self.dialect.float32, "decimal": _DECIMAL, "enum": r"enum\d*(\(.*)?"}
+        return {
+            name: form
+            for name, type_name in self._types(table).items()
+            for form, pattern in patterns.items()
+            if pattern and re.fullmatch(pattern, plain_type(type_name), re.DOTALL)
+        }
+
+    @abstractmethod
+    def _types(self, table: Table) -> dict[str, str]:
+        """The SQL type of each column."""
 
     def kinds(self, table: Table, types: Mapping[str, str]) -> dict[str, Kind]:
         """The kinds of a table's columns, from their SQL `types`, and from their values where a type leaves it open."""

@@ -65,8 +65,11 @@ class DuckSession(Session):
         return (".".join(namespace).lower(),) in self.query(self.dialect.databases(), "listing databases")
 
     def columns(self, table: Table) -> dict[str, Kind]:
+        return self.kinds(table, self._types(table))
+
+    def _types(self, table: Table) -> dict[str, str]:
         described = self.query(self.dialect.describe(table.sql(self.dialect)), f"reading the columns of {table}")
-        return self.kinds(table, dict(map(tuple, described)))
+        return dict(map(tuple, described))
 
     def register(self, rows: "pa.Table | pa.RecordBatchReader") -> Table:
         """Local rows under a name, without a copy, until the session ends."""

@@ -69,10 +69,10 @@ def open_source(
         return _open_frame(work, given, None if whole else list(uses))
     if not files.is_file(given):
         work.refs[SOURCE] = table = existing_table(session, str(given))
-        return Opened(Source(f"The table {table}", session.columns(table)), table)
+        return Opened(Source(f"The table {table}", session.columns(table), forms=session.forms(table)), table)
     local, pattern = session.local, os.fspath(given)
     opened = files.read(local, pattern, reading or Reading(), uses, verbatim=verbatim)
-    table, source = opened.table, opened.source
+    table, source = opened.table, replace(opened.source, forms=local.forms(opened.table))
     if local is not session:
         table = work.upload(SOURCE, local.stream(local.dialect.sql.select.everything(table.sql(local.dialect))))
     work.refs[SOURCE] = table
@@ -105,4 +105,7 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None) -> Opene
         )
     work.refs[SOURCE] = table = work.adopt(SOURCE, frame.to_arrow(names, str(source.position)))
     kinds = work.session.columns(table)
-    return Opened(replace(source, columns={name: kinds.get(name, "text") for name in unread}), frame=frame)
+    return Opened(
+        replace(source, columns={name: kinds.get(name, "text") for name in unread}, forms=work.session.forms(table)),
+        frame=frame,
+    )

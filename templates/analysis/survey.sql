@@ -34,6 +34,28 @@ sum({{ value }})
 case when min({{ column }}) < {{ d.number(0 - 2 ** 63) }} or max({{ column }}) > {{ 2 ** 63 - 1 }} then 'text' else 'integer' end
 {% endmacro %}
 
+{# The kind that keeps a decimal's values apart: a double holds any 15 digits. #}
+{% macro kind_of_decimal(column) %}
+{% set digits = sql.values.digits(column) %}
+case
+        when {{ sql.survey.rows_where('replace(replace(' ~ digits ~ ", '-', ''), '.', '') like '" ~ '_' * 16 ~ "%'") }} = 0 then 'float'
+        when {{ sql.survey.rows_where(digits ~ " like '%.%'") }} > 0 then 'text'
+        else {{ sql.survey.kind_of_wide(column) }}
+    end
+{% endmacro %}
+
+{# A column of NaN alone is how a frame holds an empty one, and says nothing of the values to come. #}
+{% macro kind_of_float(column) %}
+case when {{ d.count(sql.values.number(column, 'float')) }} = 0 then 'text' else 'float' end
+{% endmacro %}
+
+{# An enum sorts in its declared order. #}
+{% macro levels(table, column) %}
+select {{ d.as_text('levels.found') }} as spelled
+from (select distinct {{ column }} as found from {{ table }} as source where {{ column }} is not null) as levels
+order by levels.found
+{% endmacro %}
+
 {# ---- Conditions that find bad rows ---- #}
 
 {% macro missing(value, kind) %}

@@ -37,6 +37,24 @@ source.{{ d.quote(name) }}
 {% endif %}
 {% endmacro %}
 
+{# A decimal as text, with no zeros at the end of its fraction. #}
+{% macro digits(value) %}
+{% set text = d.as_text(value) %}
+case when {{ text }} like '%.%' then {{ d.trim_trailing(d.trim_trailing(text, '0'), '.') }} else {{ text }} end
+{% endmacro %}
+
+{# Text in which 13.0 is 13, as a column of whole numbers with a gap is saved. #}
+{% macro unpadded(value) %}
+case when {{ value }} like '%.0' and {{ d.spells_integer(value) }} then {{ sql.values.digits(value) }} else {{ value }} end
+{% endmacro %}
+
+{# Stands for every value of a column of which the model knows none, so that each is unseen whatever its type. #}
+{% macro any_value(value, kind, fitted) %}
+case when {{ sql.values.present(value, kind) }} then {{ stand_ins.get(fitted, "'2000-01-01'") }} end
+{% endmacro %}
+
+{% set stand_ins = {'integer': 0, 'float': 0, 'boolean': "'true'"} %}
+
 {% macro either(boolean, if_true, if_false) %}
 case when {{ d.is_true(boolean) }} then {{ if_true }} when {{ boolean }} is not null then {{ if_false }} end
 {% endmacro %}

@@ -9,6 +9,7 @@
 {% set traces_views = true %}
 
 {% set double_type = 'double' %}
+{% set float32 = 'float' %}
 
 {% macro fold(name) %}
 {{ name }}

@@ -145,6 +145,10 @@ convert(char(10), {{ value }}, 23)
 convert(char(26), {{ d.utc(value) }}, 121)
 {% endmacro %}
 
+{% macro any_rows(rows) %}
+order by (select null) {{ d.limit(rows) }}
+{% endmacro %}
+
 {% macro limit(rows) %}
 offset 0 rows fetch next {{ rows }} rows only
 {% endmacro %}

@@ -12,6 +12,7 @@
 } %}
 
 {% set double_type = 'double' %}
+{% set float32 = 'float\\b.*' %}
 {% set integer_type = 'signed' %}
 {% set column_types = {'integer': 'bigint', 'text': 'longtext character set utf8mb4', 'timestamp': 'datetime(6)'} %}
 {% set kinds = {'integer': '(tiny|small|medium)?int\\b.*|year.*', 'float': 'decimal\\(\\d+,[1-9].*'} %}
@@ -34,6 +35,18 @@
 
 {% macro as_text(value) %}
 convert({{ value }} using utf8mb4)
+{% endmacro %}
+
+{# A FLOAT is printed with six digits, so it is rounded to ever more of them until it reads back the same. #}
+{% macro shortest(value) %}
+{% set number = d.as_double(value) %}
+case
+{% for digits in (6, 7, 8, 9) %}
+{% set rounded = 'round(' ~ number ~ ', ' ~ (digits - 1) ~ ' - floor(log10(abs(nullif(' ~ number ~ ', 0)))))' %}
+            when cast({{ rounded }} as float) = {{ value }} then {{ rounded }}
+{% endfor %}
+            else {{ number }}
+        end
 {% endmacro %}
 
 {% macro exact(value) %}

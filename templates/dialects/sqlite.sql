@@ -9,6 +9,7 @@
 {% set double_type = 'real' %}
 {% set integer_type = 'integer' %}
 {% set text_type = 'text' %}
+{% set float32 = '' %}
 {# Every type with int in its name holds 64-bit integers. #}
 {% set kinds = {'integer': '.*int.*'} %}
 
@@ -35,6 +36,10 @@ max({{ values | join(', ') }})
 
 {% macro least(values) %}
 min({{ values | join(', ') }})
+{% endmacro %}
+
+{% macro trim_trailing(value, character) %}
+rtrim({{ value }}, {{ d.text(character) }})
 {% endmacro %}
 
 {% macro md5_60(value) %}

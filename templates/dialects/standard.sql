@@ -53,6 +53,8 @@
 {% set column_types = {} %}
 {# For any kind, a regular expression for types of it, in lower case, that sqlenc would not otherwise know. #}
 {% set kinds = {} %}
+{# The types that are 32-bit floats. #}
+{% set float32 = 'real|float4|float32' %}
 {# The types that are instants, not readings of a clock. #}
 {% set zoned = '.* with time zone|timestamp_?l?tz.*|datetimeoffset.*' %}
 {# Follows the name, or the columns, of a new table. #}
@@ -110,6 +112,11 @@ cast({{ value }} as {{ d.integer_type }})
 
 {% macro as_text(value) %}
 cast({{ value }} as {{ d.text_type }})
+{% endmacro %}
+
+{# A 32-bit float as the double that its shortest decimal spells: 13.99, where a cast gives 13.989999771118164. #}
+{% macro shortest(value) %}
+{{ d.as_double(d.as_text(value)) }}
 {% endmacro %}
 
 {# A double, with NaN as NULL. #}
@@ -205,6 +212,10 @@ count({{ value }})
 trim({{ value }})
 {% endmacro %}
 
+{% macro trim_trailing(value, character) %}
+trim(trailing {{ d.text(character) }} from {{ value }})
+{% endmacro %}
+
 {% macro substring(value, start, length) %}
 substring({{ value }}, {{ start }}, {{ length }})
 {% endmacro %}
@@ -282,6 +293,11 @@ cast({{ value }} as timestamp)
 {# Follows an ORDER BY. #}
 {% macro limit(rows) %}
 limit {{ rows }}
+{% endmacro %}
+
+{# Ends a SELECT that may give any rows, up to this many. #}
+{% macro any_rows(rows) %}
+{{ d.limit(rows) }}
 {% endmacro %}
 
 {# A step that is not built, in the place of its table. #}

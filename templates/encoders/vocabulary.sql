@@ -1,10 +1,12 @@
 {# Vocabularies: which code each category has. `counts` is any table of keys and their row_count. #}
 
-{# Code-point or numeric order, with NULL last. #}
+{# The declared order, or else code-point or numeric order, with NULL last. #}
 {% macro order(table, keys) %}
 {% for key in keys %}
 {% set value = table ~ '.' ~ key.column %}
-case when {{ value }} is null then 1 else 0 end, {{ value if key.kind in ('integer', 'float') else d.ordered(value) }}{{ ', ' if not loop.last }}
+case when {{ value }} is null then 1 else 0 end, {% if key.order %}
+case {{ value }}{% for level in key.order %} when {{ sql.values.literal(level) }} then {{ loop.index0 }}{% endfor %} else {{ key.order | length }} end, {% endif %}
+{{ value if key.kind in ('integer', 'float') else d.ordered(value) }}{{ ', ' if not loop.last }}
 {%- endfor %}
 {% endmacro %}
 

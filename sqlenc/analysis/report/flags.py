@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from sqlenc.analysis.new_rows import too_many_unseen
 from sqlenc.analysis.report.figures import Drift, Figures, Profile, Section, Signal
 
 ENOUGH_ROWS = 30  # with fewer, nothing is flagged
@@ -11,7 +12,6 @@ LEAK = 0.9  # of the target's variance
 WEAK = 0.05
 BY_CHANCE = 6  # noise seldom explains more of the variance than this many rows hold
 SHIFTED = 0.25  # the usual limit for a population stability index
-UNSEEN_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ def _of_drift(profile: Profile, drift: Drift, figures: Figures, splits: bool) ->
             f"Its values have other shares in the new rows (stability index {drift.stability:.2f}). "
             "Check how they are made, or fit on more recent rows.",
         )
-    spread = (profile.lone * (1 - profile.lone) * noise) ** 0.5
-    if not splits and drift.unseen > profile.lone + UNSEEN_MARGIN + 3 * spread:
+    if not splits and too_many_unseen(drift.unseen, profile.lone, figures.rows, figures.fresh_rows):
         yield Flag(
             "Many unseen",
             "warning",

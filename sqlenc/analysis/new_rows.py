@@ -1,0 +1,188 @@
+"""Compares new rows with the categories that a model knows, so that a known value is not quietly taken for unseen."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from sqlenc.analysis.survey import check_new_rows
+from sqlenc.compiler.facts import Kind, Source
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.engines.base import log
+from sqlenc.engines.workspace import Workspace
+from sqlenc.errors import DataError
+from sqlenc.model.categories import Categories, path_of
+from sqlenc.model.manifest import Model
+
+SAMPLE_ROWS = 100_000
+_SHOWN = 50  # the commonest unseen values, for which another spelling is looked for
+_ENOUGH = 5  # unseen rows, below which their share says little
+_MARGIN = 0.05
+
+
+@dataclass(frozen=True)
+class Known:
+    """Where a model holds the values of a source column."""
+
+    name: str
+    kind: Kind
+    stats: str  # the table
+    key: str  # its column of values
+    size: str  # its column that counts rows
+    is_crossed: bool  # whether it has other keys too
+    value: str = ""  # the SQL for the key of a new row
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How a model's categories are spelled."""
+
+    values: int
+    true: str | None = None
+    false: str | None = None
+    padded: int = 0
+    first: str | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Every `stride`th row of a file or frame; of a table, whose rows have no position, up to `limit` rows."""
+
+    table: str
+    position: str | None
+    stride: int
+    limit: int
+
+
+def too_many_unseen(unseen: float, lone: float, rows: int, new_rows: int) -> bool:
+    """Whether a share of unseen values is beyond chance, where the share `lone` of training values occurred once."""
+    spread = (lone * (1 - lone) * (1 / rows + 1 / new_rows)) ** 0.5
+    return bool(unseen > lone + _MARGIN + 3 * spread)
+
+
+class NewRows:
+    """Fits the source of `work` to a model whose tables are the refs of `work`."""
+
+    def __init__(self, model: Model, work: Workspace) -> None:
+        self._model, self._work, self._sql = model, work, work.d.sql.new_rows
+        self._columns = {each.name: each for each in reversed(list(_known(Categories(model, work))))}
+        self._habits = cache(lambda name: Habits(*work.ask(self._sql.habits(self._columns[name]))[0]))
+
+    def dated(self) -> list[str]:
+        """The columns that were fitted as text, but hold ISO dates."""
+        texts = [name for name, column in self._columns.items() if column.kind == "text"]
+        return [name for name in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", self._habits(name).first or "")]
+
+    def respelled(self, source: Source, *, from_text: bool) -> Source:
+        """`source`, with its values read as the model spells them."""
+        forms, words = dict(source.forms), {}
+        for name, column in self._columns.items():
+            found, arrives = source.require(name), source.kind(name)
+            if arrives == column.kind and not (from_text and arrives == "text"):
+                continue
+            habits = self._habits(name)
+            if not habits.values:
+                forms |= {found: "unknown"} if self._is_only_looked_up(name) else {}
+            elif (column.kind, arrives) == ("text", "boolean"):
+                words[found] = (habits.true or "true", habits.false or "false")
+            elif column.kind == arrives and not habits.padded:
+                forms[found] = "padded"
+        return replace(source, forms=forms, words=words)
+
+    def _is_only_looked_up(self, name: str) -> bool:
+        """A hash, or a list of `categories`, makes something of a value that training did not have."""
+        readers = [each for each, feature in self._model.spec.features if name in feature.columns]
+        return not any(each.hashes or getattr(each, "categories", None) for each in readers)
+
+    def check(self, source: Source) -> None:
+        """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong."""
+        spec, work = self._model.spec, self._work
+        inputs = Inputs(spec.roles, self._model.contents.facts, source, work.d)
+        check_new_rows(spec, inputs, work.ask)
+        columns = [replace(each, value=inputs.key_sql(each.name)) for each in reversed(self._columns.values())]
+        if not (columns and (rows := work.count(work.refs[SOURCE]))):
+            return
+        position = source.position and inputs.sql.values.column(source.position)
+        stride = (rows // SAMPLE_ROWS) | 1 if position else 1
+        sample = Sample(ref(SOURCE), position, stride, SAMPLE_ROWS if rows > SAMPLE_ROWS and not position else 0)
+        any_unseen = False
+        for column, (sampled, present, unseen) in self._unseen(sample, columns):
+            any_unseen |= unseen > 0
+            if column.kind == "text" and 2 * unseen > present:
+                self._refuse_misspelled(source, sample, column, present, unseen)
+            if unseen >= _ENOUGH:
+                self._warn_of_unseen(source, column, unseen / sampled, sampled)
+        if rows == self._model.rows and spec.supervised and spec.training.scheme != "in_sample" and not any_unseen:
+            self._warn_of_training_rows(source, columns)
+
+    def _unseen(self, sample: Sample, columns: Sequence[Known]) -> Iterator[tuple[Known, Sequence[Any]]]:
+        at_once = self._work.d.max_joins // 2
+        for start in range(0, len(columns), at_once):
+            some = columns[start : start + at_once]
+            for place, *counts in sorted(map(tuple, self._work.ask(self._sql.unseen(sample, some)))):
+                yield some[place], counts
+
+    def _refuse_misspelled(self, source: Source, sample: Sample, column: Known, present: int, unseen: int) -> None:
+        commonest = dict(map(tuple, self._work.ask(self._sql.commonest_unseen(sample, column, _SHOWN))))
+        spellings = sorted({each for value in commonest for each in _other_spellings(value)})
+        known = [value for (value,) in self._work.ask(self._sql.spelled_like(column, spellings))] if commonest else []
+        twins = {_plain(value): value for value in known}
+        if len(twins) < len(known):  # training had such spellings side by side, so they are meant to differ
+            return
+        misspelled = [value for value in commonest if _plain(value) in twins]
+        if misspelled and 2 * unseen * sum(map(commonest.__getitem__, misspelled)) > present * sum(commonest.values()):
+            new, old = misspelled[0], twins[_plain(misspelled[0])]
+            show = ascii if unicodedata.normalize("NFC", new) == unicodedata.normalize("NFC", old) else repr
+            raise DataError(
+                f"{source.label}: most of column {column.name!r} is unseen only by its spelling: it has {show(new)} "
+                f"where training had {show(old)}. Spell it as in training, or fit on rows that are spelled this way."
+            )
+
+    def _warn_of_unseen(self, source: Source, column: Known, share: float, sampled: int) -> None:
+        rows, lone = (float(number or 0) for number in self._work.ask(self._sql.lone(column))[0])
+        if rows and too_many_unseen(share, lone / rows, int(rows), sampled):
+            log.warning(
+                "%s: %.0f%% of column %r is unseen, where the training rows predict about %.0f%%. "
+                "Check its values, or update the model.",
+                *(source.label, 100 * share, column.name, 100 * lone / rows),
+            )
+
+    def _warn_of_training_rows(self, source: Source, columns: Sequence[Known]) -> None:
+        if not any(self._work.ask(self._sql.differences(ref(SOURCE), column))[0][0] for column in columns):
+            log.warning(
+                "%s looks like the very rows that %r was fitted on, and here each is encoded with its own label. "
+                "To train on them, use fit_transform (sqlenc fit --out).",
+                *(source.label, self._model.spec.name),
+            )
+
+
+def _known(categories: Categories) -> Iterator[Known]:
+    """Each column that the model has categories of, those that stand alone first."""
+    model, size = categories.model, categories.row.tables.guard("row_count") or "row_count"
+    paths = dict.fromkeys(path_of(each, feature) for each, feature in model.spec.features if not each.splits)
+    for path in sorted(paths, key=len):
+        if stats := categories.stats(path):
+            for name, key in zip(path, stats.keys, strict=True):
+                yield Known(name, model.contents.facts.kinds[name], stats.table, key.column, size, len(path) > 1)
+
+
+def _plain(text: str) -> str:
+    """What is left of a value without letter case, outer spaces, the way accents are stored and padding zeros."""
+    text = unicodedata.normalize("NFC", text).strip().casefold()
+    if number := re.fullmatch(r"(-?)0*(\d+?)(?:\.(\d*?)0*)?", text):
+        return f"{number[1]}{number[2]}{'.' + number[3] if number[3] else ''}"
+    return text
+
+
+def _other_spellings(text: str) -> set[str]:
+    """Those that `_plain` would make the same, as an engine lowers them. Some engines lower only ASCII letters."""
+    plain = _plain(text)
+    found = {text.strip(), plain, plain.upper(), plain.title(), plain.capitalize()}
+    if re.fullmatch(r"-?\d+(\.\d+)?", plain):
+        point = "" if "." in plain else "."
+        found |= {plain.zfill(width) for width in range(16)} | {plain + point + "0" * zeros for zeros in range(1, 10)}
+    found = {unicodedata.normalize(form, each) for each in found for form in ("NFC", "NFD")}
+    return {lowered for each in found for lowered in (each.lower(), each.encode().lower().decode())}
