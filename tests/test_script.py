@@ -67,6 +67,23 @@ def test_without_a_source_the_spec_must_say_enough(change, message):
         sqlenc.script(TYPED | change)
 
 
+@pytest.mark.parametrize(("ids", "message"), [([1, 2, 2], "id has duplicates"), ([1, 2, None], "id is NULL")])
+def test_a_script_stops_at_bad_ids(engine, ids, message):
+    source = engine.put(pd.DataFrame({"id": pd.array(ids, "Int64"), "c": list("aab"), "y": list("xyz")}))
+    script = sqlenc.script(TYPED | {"name": "m"}, dialect=engine.dialect, table=source)
+    with pytest.raises(Exception, match=message):
+        engine.run_script(script)
+    assert engine.tables() == [source]
+
+
+@pytest.mark.parametrize(
+    "reads", [{"table": "titanic_train"}, {"table": "raw.TITANIC_TRAIN"}, {"score": "titanic_scored"}]
+)
+def test_a_script_never_makes_a_table_that_it_reads(reads):
+    with pytest.raises(sqlenc.SpecError, match=r"would make titanic_\w+, which it also reads"):
+        sqlenc.script(TYPED | {"name": "titanic"}, **reads)
+
+
 def test_a_script_does_not_call_in_sample_rows_safe():
     assert "without leaking" in sqlenc.script(TYPED)
     assert "with the help of its own label" in sqlenc.script(TYPED | {"training": {"scheme": "in_sample"}})

@@ -184,5 +184,5 @@ def _other_spellings(text: str) -> set[str]:
     if re.fullmatch(r"-?\d+(\.\d+)?", plain):
         point = "" if "." in plain else "."
         found |= {plain.zfill(width) for width in range(16)} | {plain + point + "0" * zeros for zeros in range(1, 10)}
-    found = {unicodedata.normalize(form, each) for each in found for form in ("NFC", "NFD")}
+    found |= {unicodedata.normalize("NFD", each) for each in found}
     return {lowered for each in found for lowered in (each.lower(), each.encode().lower().decode())}

@@ -91,16 +91,13 @@ class Row:
     def m(self, of: Grouping, outcome: Outcome) -> str:
         """The smoothing that `auto` estimates; NULL stands for infinity."""
         tables, smoothing = self.tables, self.sql.smoothing
-        shifted = self.facts.label is not None and self.facts.label.task == "regression"
         guard = tables.guard("label_count") if self.inputs.roles.counts else None
         suffixes = [each.suffix for each in tables.outcomes]
 
         def terms(stat: Reader) -> dict[str, str]:
             found: dict[str, str] = {}
             for each in tables.outcomes:
-                # A 0 or a 1 is its own square.
-                sums = ("shifted_sum", "shifted_squares") if shifted else (each.total, each.total)
-                read = [tables.effective(stat, name) for name in ("label_count", *sums)]
+                read = map(stat, tables.moments(each))
                 found |= self.smoothing_terms(each.suffix, *read, guard and stat(guard))
             return found
 

@@ -181,12 +181,28 @@ class Tables:
             stats += [Stat(outcome.total, self.outcome_sql(outcome), weight) for outcome in self.outcomes]
             if weight:
                 stats.append(Stat("unweighted_labels", sums.weighed(weight, inputs.label), None, counts=True))
-            if weight and inputs.roles.relative:
+            relative = inputs.roles.relative
+            if relative:
                 stats.append(Stat("weight_squares", inputs.label, sums.square(weight), counts=True))
             if inputs.facts.label.task == "regression":
                 shifted = inputs.scope.let("row", "shifted", sums.shifted(inputs.label, self._origin().table))
+                shifted, weight = (sums.weighed(weight, shifted), None) if relative else (shifted, weight)
                 stats += [Stat("shifted_sum", shifted, weight), Stat("shifted_squares", sums.square(shifted), weight)]
+            elif relative:
+                stats += [
+                    Stat(f"unweighted_sum{each.suffix}", sums.weighed(weight, self.outcome_sql(each)), None)
+                    for each in self.outcomes
+                ]
         return {stat.name: stat for stat in stats}
+
+    def moments(self, outcome: Outcome) -> tuple[str, str, str]:
+        """The count, sum and sum of squares that variances come from. Weights that only compare rows have no say."""
+        relative, label = self.inputs.roles.relative, self.inputs.facts.label
+        count = "unweighted_labels" if relative else "label_count"
+        if label and label.task == "regression":
+            return count, "shifted_sum", "shifted_squares"
+        total = f"unweighted_sum{outcome.suffix}" if relative else outcome.total
+        return count, total, total  # a 0 or a 1 is its own square
 
     def guard(self, stat: str) -> str | None:
         """The exact count that says when a weighted statistic is really 0."""

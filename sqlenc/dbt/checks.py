@@ -67,7 +67,7 @@ class _Sheet:
         if not spec.id:
             return list(measures.values())
         name = self.field(f"{identifier(spec.id)} repeats", f"The number of rows that repeat an earlier {spec.id}.")
-        return [*measures.values(), (name, self.checks.repeats(inputs.key_sql(spec.id)))]
+        return [*measures.values(), (name, self.sql.survey.repeats(inputs.key_sql(spec.id)))]
 
     def include(self, checks: Iterable[Check]) -> None:
         for check in checks:

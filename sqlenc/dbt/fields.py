@@ -30,6 +30,7 @@ def fitted_fields(compiler: Compiler, step: Step) -> tuple[Field, ...]:
         classes = {
             each.total: f"The number of rows of class {each.parts[0]}." for each in tables.outcomes if each.parts
         }
+        classes |= {f"unweighted_sum{each.suffix}": "The same without weights." for each in tables.outcomes}
         fields += [Field(name, (_STATS | classes)[name]) for name in tables.stats]
     return tuple(fields)
 

@@ -142,16 +142,19 @@ class _Backfit:
                 Stat(f"squares{x}", sql.sums.square(residual), weight),
             ]
             totals = {stat.name: sql.sums.total(stat) for stat in sums}
+            moments = list(totals)
+            if weight:
+                counted = sql.sums.weighed(weight, residual)
+                totals[f"unweighted{x}"] = sql.sums.total(Stat("", counted, None, counts=True))
+                moments.append(f"unweighted{x}")
             if self.row.inputs.roles.relative:
                 squares = sql.sums.total(Stat("", residual, sql.sums.square(weight), counts=True))
-                n = totals[f"label_count{x}"]
-                totals = {name: sql.sums.effective(total, n, squares) for name, total in totals.items()}
-            elif weight:
-                totals[f"unweighted{x}"] = sql.sums.total(
-                    Stat("", sql.sums.weighed(weight, residual), None, counts=True)
-                )
+                totals |= {name: sql.sums.effective(totals[name], totals[moments[0]], squares) for name in moments[:2]}
+                totals[f"sum{x}"] = sql.sums.total(Stat("", counted, None))
+                totals[f"squares{x}"] = sql.sums.total(Stat("", sql.sums.square(counted), None))
+                moments = [f"unweighted{x}", f"sum{x}", f"squares{x}"]
             stats |= totals
-            terms |= self.row.smoothing_terms(x, *(sql.select.qualified("stats", name) for name in totals))
+            terms |= self.row.smoothing_terms(x, *(sql.select.qualified("stats", name) for name in moments))
         fits = self._labelled_fits()
         return str(
             sql.joint.step(

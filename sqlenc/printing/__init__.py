@@ -4,12 +4,17 @@ import os
 import textwrap
 from pathlib import Path
 
+from sqlenc.analysis.survey import training_rules
+from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.dialects import Dialect, get_dialect
+from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import MAX_BYTES, identifier, shorten
 from sqlenc.compiler.plan import SOURCE, Plan
+from sqlenc.compiler.tables import ROWS
 from sqlenc.encoder import SpecLike
 from sqlenc.engines import Database
 from sqlenc.engines.base import Table
+from sqlenc.errors import SpecError
 from sqlenc.io import files
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
@@ -49,14 +54,16 @@ def script(
     if table is None and isinstance(source, str | os.PathLike):
         table = identifier(Path(source).name.split(".")[0], MAX_BYTES) if files.is_file(source) else str(source)
     writer = _Script(d, identifier(spec.name), Table.parse_schema(schema, d))
-    statements = writer.statements(compiler.fit("table"), table or "train", "train", training_description(spec))
+    writer.reads = [Table.parse(name, d) for name in (table or "train", score) if name]
+    statements = writer.check(compiler, table or "train")
+    statements += writer.statements(compiler.fit("table"), table or "train", "train", training_description(spec))
     if score:
         scoring = compiler.unlabelled().score()
         statements += writer.statements(scoring, score, "scored", "New rows, encoded from the fitted tables.")
     statements = [*d.settings, *statements, *d.resets]
     if d.transactional:
         statements = [d.begin(False), *statements, "commit"]
-    header = f"The sqlenc model {spec.name}, in {d.name} SQL. Unlike `sqlenc fit`, it does not check the rows first."
+    header = f"The sqlenc model {spec.name}, in {d.name} SQL."
     notes = [comment(f"Frozen into this script: {note}.") for note in frozen(compiler)]
     return "\n".join([comment(header), *notes]) + "\n\n" + ";\n\n".join(statements) + ";\n"
 
@@ -64,9 +71,25 @@ def script(
 class _Script:
     def __init__(self, d: Dialect, name: str, schema: tuple[str, ...]) -> None:
         self.d, self.name, self.schema = d, name, schema
+        self.reads: list[Table] = []
+
+    def check(self, compiler: Compiler, source: str) -> list[str]:
+        spec, survey = compiler.spec, self.d.sql.survey
+        inputs = Inputs(spec.roles, compiler.facts, compiler.source, self.d)
+        faults = {
+            survey.rows_where(rule.condition): f"{rule.column} {rule.problem}" for rule in training_rules(spec, inputs)
+        }
+        faults |= {survey.repeats(inputs.key_sql(spec.id)): f"{spec.id} has duplicates"} if spec.id else {}
+        select = survey.stop_at_fault(Table.parse(source, self.d).sql(self.d), faults.items())
+        return [f"{comment('Stop at rows that cannot be fitted.')}\n{select}"] if faults else []
 
     def _table(self, step: str, *, temporary: bool = False) -> str:
-        return Table(() if temporary else self.schema, self.d.fold(shorten(f"{self.name}_{step}"))).sql(self.d)
+        table = Table(() if temporary else self.schema, self.d.fold(shorten(f"{self.name}_{step}")))
+        for read in self.reads:
+            apart = table.namespace and read.namespace and table.namespace[-1].lower() != read.namespace[-1].lower()
+            if read.name.lower() == table.name.lower() and not apart:
+                raise SpecError(f"The script would make {table}, which it also reads. Change the spec's `name`.")
+        return table.sql(self.d)
 
     def statements(self, plan: Plan, source: str, output: str, description: str) -> list[str]:
         d, tables = self.d, {SOURCE: Table.parse(source, self.d).sql(self.d)}
@@ -76,7 +99,7 @@ class _Script:
             return tables.get(name) or self._table(name)
 
         for step in plan.steps:
-            view = step.role == "view" and "view" in d.temporary
+            view = step.role == "view" and "view" in d.temporary and step.name != ROWS
             if step.role == "fitted":
                 table, create = self._table(step.name), d.create_table
             elif view:

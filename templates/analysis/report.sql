@@ -20,22 +20,19 @@ from {{ stats }} as stats
 
    A category of one row is predicted as the mean, so memorising earns nothing. With weights, each row is taken to
    have its category's average weight; if `cautious`, r is instead the number of rows that the category is worth. #}
-{% macro left_out(stats, totals, labels, total, squares, ms, cautious) %}
-{% set mean = '(totals.' ~ total ~ ' / nullif(totals.label_count, 0))' %}
-{% set s = '(stats.' ~ total ~ ' - stats.label_count * ' ~ mean ~ ')' %}
-{% set r = 'worth' if cautious == 'squares' else sql.report.effective_rows() if cautious else 'labelled' %}
+{% macro left_out(stats, totals, labels, count, total, squares, ms, cautious) %}
+{% set mean = '(totals.' ~ total ~ ' / nullif(totals.' ~ count ~ ', 0))' %}
+{% set s = '(stats.' ~ total ~ ' - stats.' ~ count ~ ' * ' ~ mean ~ ')' %}
+{% set r = sql.report.effective_rows() if cautious else 'labelled' %}
 with sums as (
     select
         stats.{{ labels }} as labelled,
-{% if cautious == 'squares' %}
-        {{ sql.sums.effective('stats.label_count', 'stats.label_count', 'stats.weight_squares') }} as worth,
-{% endif %}
-        stats.{{ labels }} * totals.label_count / nullif(totals.{{ labels }} * stats.label_count, 0) as usual,
-        {{ s }} * {{ s }} / nullif(stats.label_count, 0) as between_squares,
+        stats.{{ labels }} * totals.{{ count }} / nullif(totals.{{ labels }} * stats.{{ count }}, 0) as usual,
+        {{ s }} * {{ s }} / nullif(stats.{{ count }}, 0) as between_squares,
         stats.{{ squares }} - {{ mean }} * (stats.{{ total }} + {{ s }}) as ss
     from {{ stats }} as stats
     cross join {{ totals }} as totals
-    where stats.label_count > 0
+    where stats.{{ count }} > 0
 ),
 
 centred as (

@@ -94,6 +94,24 @@ order by {{ position or value }}
 {{ d.limit(5) }}
 {% endmacro %}
 
+{# Raises an error with the message of the first of `faults`, which are (an aggregate that is above 0, a message). #}
+{% macro stop_at_fault(table, faults) %}
+select {{ d.fail('faults.message') }} as stopped
+from (
+    select case
+{% for count, message in faults %}
+        when {{ count }} > 0 then {{ d.text(message) }}
+{% endfor %}
+    end as message
+    from {{ table }} as source
+) as faults
+where faults.message is not null
+{% endmacro %}
+
+{% macro repeats(key) %}
+{{ d.count(key) }} - {{ sql.survey.distinct_count(key) }}
+{% endmacro %}
+
 {% macro repeated(table, key) %}
 select {{ key }} as found
 from {{ table }} as source

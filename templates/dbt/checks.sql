@@ -27,10 +27,6 @@ select
 {{ sql.values.choose(sql.survey.lowest(value) ~ ' < ' ~ sql.survey.highest(value), 0, 1) }}
 {% endmacro %}
 
-{% macro repeats(key) %}
-{{ d.count(key) }} - {{ sql.survey.distinct_count(key) }}
-{% endmacro %}
-
 {% macro unseen_share(known) %}
 coalesce(avg({{ d.as_double(sql.values.choose(known, 0, 1)) }}), 0)
 {% endmacro %}

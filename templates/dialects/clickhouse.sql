@@ -57,6 +57,10 @@ if(isNaN({{ value }}), null, {{ value }})
 pow(e(), {{ value }})
 {% endmacro %}
 
+{% macro fail(message) %}
+toInt64(assumeNotNull({{ message }}))
+{% endmacro %}
+
 {% macro md5_60(value) %}
 toInt64(reinterpretAsUInt64(reverse(unhex(substring(hex(MD5({{ value }})), 1, 15)))))
 {% endmacro %}

@@ -43,6 +43,10 @@ bit_count(bitstring_agg({{ value }}, {{ d.as_integer(lowest) }}, {{ d.as_integer
 trim({{ value }}, ' ')
 {% endmacro %}
 
+{% macro fail(message) %}
+error({{ message }})
+{% endmacro %}
+
 {% macro md5_60(value) %}
 cast('0x' || substr(md5({{ value }}), 1, 15) as bigint)
 {% endmacro %}

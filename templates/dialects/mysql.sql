@@ -61,6 +61,10 @@ case
 concat({{ parts | join(', ') }})
 {% endmacro %}
 
+{% macro fail(message) %}
+extractvalue(1, concat('~', {{ message }}))
+{% endmacro %}
+
 {% macro md5_60(value) %}
 cast(conv(substr(md5({{ d.as_text(value) }}), 1, 15), 16, 10) as signed)
 {% endmacro %}

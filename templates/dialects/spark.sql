@@ -35,6 +35,10 @@ nanvl({{ value }}, null)
 rint({{ value }})
 {% endmacro %}
 
+{% macro fail(message) %}
+raise_error({{ message }})
+{% endmacro %}
+
 {% macro md5_60(value) %}
 cast(conv(substr(md5({{ value }}), 1, 15), 16, 10) as bigint)
 {% endmacro %}

@@ -42,6 +42,10 @@ min({{ values | join(', ') }})
 rtrim({{ value }}, {{ d.text(character) }})
 {% endmacro %}
 
+{% macro fail(message) %}
+json_extract('{}', {{ message }})
+{% endmacro %}
+
 {% macro md5_60(value) %}
 md5_60({{ value }})
 {% endmacro %}

@@ -336,6 +336,11 @@ create {{ 'temporary ' if temporary }}table {{ table }} (
 begin transaction
 {% endmacro %}
 
+{# An expression that raises an error, which should show the text `message`. #}
+{% macro fail(message) %}
+{{ d.as_integer(message) }}
+{% endmacro %}
+
 {% macro create_scratch(table, select) %}
 {{ d.create_table(table, select) }}
 {% endmacro %}

@@ -18,6 +18,10 @@ if(is_nan({{ value }}), null, {{ value }})
 trim({{ value }}, ' ')
 {% endmacro %}
 
+{% macro fail(message) %}
+fail({{ message }})
+{% endmacro %}
+
 {% macro md5_60(value) %}
 from_base(substr(to_hex(md5(to_utf8({{ value }}))), 1, 15), 16)
 {% endmacro %}

@@ -1,10 +1,12 @@
 """Every encoder, under every scheme, on every engine, gives the numbers of the slow reference."""
 
+import itertools
 import math
 
 import pandas as pd
 import pytest
 
+import pairs
 import reference
 import samples
 import sqlenc
@@ -12,12 +14,6 @@ from harness import Fitted, assert_close, assert_same
 from reference_hashing import hash_vector, mix
 from sqlenc.encoders import TYPES
 
-# The kinds of weight take turns, so that each meets every scheme and every task.
-MATRIX = [
-    pytest.param(scheme, task, samples.WEIGHTS[(i + j) % 4], id=f"{scheme}-{task}")
-    for i, scheme in enumerate(samples.SCHEMES)
-    for j, task in enumerate(samples.TARGETS)
-]
 PROBE = [{"type": "target", "columns": ["shop"], "noise": {"laplace": 0.5}}, {"type": "count", "columns": ["shop"]}]
 
 
@@ -29,9 +25,11 @@ def assert_conforms(engine, spec, frame):
     return model
 
 
-def test_every_type_is_covered():
-    supervised = [e for task in samples.TARGETS for e in samples.spec("kfold", task)["encoders"]]
-    assert {encoder["type"] for encoder in supervised + samples.code_encoders()} == set(TYPES)
+def test_every_option_of_every_encoder_is_paired():
+    options = {kind: set(TYPES[kind].model_fields) - {"type", "prefix"} for kind in TYPES}
+    options["hash"].remove("unseen")  # it has one value
+    options["one_hot"].remove("reference")  # it is refused
+    assert {kind: set(tried) for kind, tried in pairs.OPTIONS.items()} == options
 
 
 def test_the_reference_row_hash_gives_known_values():
@@ -39,13 +37,22 @@ def test_the_reference_row_hash_gives_known_values():
     assert hashes == [1162207834, 426870198, 1371969025, 992791774, 1054241447]
 
 
-@pytest.mark.parametrize(("scheme", "task", "weight"), MATRIX)
-def test_statistics(engine, scheme, task, weight):
-    assert_conforms(engine, samples.spec(scheme, task, weight), samples.sample())
+@pytest.mark.parametrize("setting", pairs.SETTINGS, ids="-".join)
+def test_pairs_of_options_for_statistics(engine, setting):
+    for spec in pairs.specs(setting):
+        assert_conforms(engine, spec, samples.sample())
+
+
+@pytest.mark.parametrize("setting", pairs.CODE_SETTINGS, ids="-".join)
+def test_pairs_of_options_for_codes(engine, setting):
+    for spec in pairs.specs(setting, codes=True):
+        assert_conforms(engine, spec, samples.sample().replace({"copies": {0: 0.25}}))
 
 
 @pytest.mark.parametrize(
-    ("scheme", "task", "weight"), [case for at, case in enumerate(MATRIX) if at % 3 == at // 3 % 3]
+    ("scheme", "task", "weight"),
+    list(zip(samples.SCHEMES, itertools.cycle(samples.TARGETS), itertools.cycle(samples.WEIGHTS))),
+    ids=samples.SCHEMES,
 )
 def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
     columns = ["shop", "size", "zip", ["colour", "member"], "city", "offset", ["country", "member"]]
@@ -80,11 +87,6 @@ def test_rounding_in_a_total_less_its_parts_is_not_taken_for_a_visible_row(engin
 
 def test_codes_need_no_target(engine):
     assert_conforms(engine, {"id": "id", "keep": "none", "encoders": samples.code_encoders()}, samples.sample())
-
-
-def test_codes_count_weights_and_use_all_rows_under_holdout(engine):
-    frame = samples.sample().replace({"copies": {0: 0.25}})
-    assert_conforms(engine, samples.spec("holdout", "binary", "copies", samples.code_encoders()), frame)
 
 
 @pytest.mark.parametrize(

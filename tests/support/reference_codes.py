@@ -51,7 +51,8 @@ def encode(encoder, column, name, rows, row):
     levels = _vocabulary(encoder, column, weights)
     codes = [_code(value, levels, weights) for value in _labels(encoder, row[column])]
     if kind == "multi_hot":
-        return {f"{name}_{_suffix(level)}": int(i in codes) for i, level in enumerate(levels)}
+        columns = {f"{name}_{_suffix(level)}": int(i in codes) for i, level in enumerate(levels)}
+        return dict.fromkeys(columns) if UNSEEN in codes and encoder.get("unseen") == "missing" else columns
 
     (code,) = codes
     if kind == "ordinal":

@@ -57,7 +57,7 @@ def hash_vector(encoder, features, row):
 def hash_columns(encoder, features, row):
     if encoder.get("layout") == "wide":
         vector = hash_vector(encoder, features, row)
-        return {f"hash_{i}": vector.get(i, 0) for i in range(encoder.get("buckets", 32))}
+        return {f"{encoder.get('prefix', 'hash')}_{i}": vector.get(i, 0) for i in range(encoder.get("buckets", 32))}
     columns = {}
     for feature in features:
         name, h = encoder.get("prefix", "_x_".join(feature)), value_hash(feature, row)

@@ -190,8 +190,9 @@ class Cell:
 
     def auto_smoothing(self, rows, feature, y):
         """The one-way random-effects estimate of m."""
-        small = min(weight(rows) / len(rows), 1) if self.data.counts else 1
-        categories = [(self.size(each) / small, mean(each, y), each) for each in groups(rows, feature)]
+        rows = rows if self.data.counts else [r | {"#weight": 1} for r in rows]
+        small = min(weight(rows) / len(rows), 1)
+        categories = [(weight(each) / small, mean(each, y), each) for each in groups(rows, feature)]
         k, total = len(categories), sum(n for n, _, _ in categories)
         if k == 1 or total <= k + 1e-6:
             return math.inf

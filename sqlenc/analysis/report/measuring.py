@@ -189,10 +189,9 @@ class Measurer:
 
     def _signal(self, stats: Lookup, features: Features) -> Signal | None:
         label = self.facts.label
-        roles = self.spec.roles
-        if label is None or not (even := self._variances(stats, "squares" if roles.relative else None)):
+        if label is None or not (even := self._variances(stats, cautious=False)):
             return None
-        found = self._variances(stats, "guess") if roles.counts else even
+        found = self._variances(stats, cautious=True) if self.spec.roles.counts else even
         best = max(found, key=lambda outcome: found[outcome].share)
         return Signal(
             explained=sum(each.explained for each in found.values()) / sum(each.total for each in found.values()),
@@ -202,14 +201,12 @@ class Measurer:
             information=None if label.task == "regression" else self._information(stats, features),
         )
 
-    def _variances(self, stats: Lookup, cautious: str | None) -> dict[Outcome, _Variance]:
+    def _variances(self, stats: Lookup, *, cautious: bool) -> dict[Outcome, _Variance]:
         """Of each outcome that varies. If `cautious`, it allows for a few rows holding most of a category's weight."""
-        label, found = self.facts.label, {}
-        shifted = label is not None and label.task == "regression"
+        found = {}
         for outcome in self.outcomes:
-            # A 0 or a 1 is its own square.
-            sums = ("shifted_sum", "shifted_squares") if shifted else (outcome.total, outcome.total)
-            select = self.sql.report.left_out(stats.table, self.overall, self.labels, *sums, TRIED_M, cautious)
+            moments = self.row.tables.moments(outcome)
+            select = self.sql.report.left_out(stats.table, self.overall, self.labels, *moments, TRIED_M, cautious)
             total, *errors = self._numbers(select)
             if total > 0:
                 found[outcome] = _Variance(total, max(total - min(errors), 0))

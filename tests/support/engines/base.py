@@ -61,6 +61,14 @@ class Engine:
         """Run one statement and commit. Gives its rows as a frame, if it has any."""
         raise NotImplementedError
 
+    def run_script(self, script):
+        """Run statements that each end a line with a semicolon, on one connection."""
+        raise NotImplementedError
+
+    @property
+    def dialect(self):
+        return self.name
+
     def tables(self):
         """The sorted names of the tables in the default schema."""
         raise NotImplementedError
@@ -130,6 +138,12 @@ class SqlAlchemyEngine(Engine):
     def query(self, sql):
         with self.sqlalchemy.begin() as connection:
             return self.rows(connection, sql)
+
+    def run_script(self, script):
+        with self.sqlalchemy.connect() as connection:
+            for statement in filter(str.strip, script.split(";\n")):
+                self.rows(connection, statement)
+            connection.commit()
 
     def rows(self, connection, sql):
         result = connection.exec_driver_sql(sql, execution_options={"no_parameters": True})

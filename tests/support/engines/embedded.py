@@ -23,6 +23,9 @@ class DuckDB(Engine):
         with duckdb.connect(self.db) as connection:
             return connection.execute(sql).df()
 
+    def run_script(self, script):
+        self.query(script)
+
     def tables(self):
         return sorted(self.query("show tables")["name"])
 
