@@ -18,6 +18,7 @@ from sqlenc.engines import Database, default_database
 from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
+from sqlenc.io import files
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
@@ -149,16 +150,32 @@ class Encoder:
     ) -> Opened:
         if not overwrite:
             store.refuse_to_replace([self._model] if self._model else [])
-        return self._open(store.work, source, column_uses(self.spec), reading, to)
+        return self._open(store.work, source, reading, to)
 
     def _open(
-        self, work: Workspace, source: Rows, uses: Uses, reading: Reading | None, to: Destination | None = None
+        self,
+        work: Workspace,
+        source: Rows,
+        reading: Reading | None,
+        to: Destination | None = None,
+        known: NewRows | None = None,
+        *,
+        scoring: bool = False,
     ) -> Opened:
+        """The source as of one moment. For a fitted model, its values are read as the `known` ones are spelled."""
+        facts = self.model.contents.facts if known else None
+        uses = column_uses(self.spec, facts, scoring=scoring)
+        uses |= dict.fromkeys(known.dated() if known and reading and reading.date_format else (), "category")
+        keys = self.spec.key_columns if facts is None or facts.exact_numbers else ()
         whole, verbatim = (to.carries_kept, to.is_text) if to else (False, False)
-        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim)
+        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys)
         if to:
             to.check(work, opened, self.location.files)
-        return self._snapshot(work, opened, uses, to)
+        opened = self._snapshot(work, opened, uses, to)
+        if known is None:
+            return opened
+        from_text = any(not files.is_parquet(path) for path in opened.paths)
+        return replace(opened, source=known.respelled(opened.source, from_text=from_text, scoring=scoring))
 
     def _snapshot(self, work: Workspace, opened: Opened, uses: Uses, to: Destination | None) -> Opened:
         keep = self.spec.keep if to else "none"
@@ -170,14 +187,15 @@ class Encoder:
         work = store.work
         facts, batch = survey(self.spec, opened.source, work.d, work.ask)
         plan = compile_(Compiler(self.spec, facts, opened.source, work.d))
-        return self._build(store, plan, facts, (batch,)), plan
+        return self._build(store, opened, plan, facts, (batch,)), plan
 
-    def _build(self, store: Store, plan: Plan, facts: Facts, batches: tuple[Batch, ...]) -> Model:
+    def _build(self, store: Store, opened: Opened, plan: Plan, facts: Facts, batches: tuple[Batch, ...]) -> Model:
         """Run a fitting plan into the tables of the next generation."""
         tables, now = {step.name: step.unique for step in plan.fitted}, datetime.now(UTC).isoformat(timespec="seconds")
         contents = store.claim(Contents(facts, plan.model_columns, tables, batches, now))
         store.work.refs |= store.tables(contents)
         store.work.run(plan)
+        files.verify_unchanged(opened.source)
         return Model(self.spec, replace(contents, sizes=store.sizes(contents)))
 
     def transform(
@@ -196,14 +214,12 @@ class Encoder:
             _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to,
             self._using(model, write=to.needs_write) as work,
         ):
-            uses = column_uses(self.spec, model.contents.facts if model else None, scoring=True)
-            opened = self._open(work, source, uses, reading, to)
+            known = NewRows(model, work) if model else None
+            opened = self._open(work, source, reading, to, known, scoring=True)
             facts = model.contents.facts if model else fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
             shape = to.prepare(work, opened)
-            if model:
-                new_rows = NewRows(model, work)
-                opened = replace(opened, source=new_rows.respelled(opened.source, from_text=bool(opened.paths)))
-                new_rows.check(opened.source)
+            if known:
+                known.check(opened.source)
             else:
                 check_new_rows(self.spec, Inputs(self.spec.roles, facts, opened.source, work.d), work.ask)
             plan = Compiler(self.spec, facts, opened.source, work.d).score(shape)
@@ -237,12 +253,12 @@ class Encoder:
         from sqlenc.analysis.report import report
 
         with self._using(self.model) as work:
-            uses = column_uses(self.spec, self.model.contents.facts, scoring=True)
-            opened = None if source is None else open_source(work, source, uses, reading)
+            known = NewRows(self.model, work)
+            opened = None if source is None else self._open(work, source, reading, None, known, scoring=True)
             held = {**self.location.files, **held_files(work, opened)}
             if out is not None:
                 check_file(Path(out).expanduser(), held, overwrite=overwrite)
-            page = report(self.model, work, opened and self._snapshot(work, opened, uses, None), held)
+            page = report(self.model, work, opened, held)
         if out is not None:
             page.save(out, overwrite)
         return page
@@ -272,7 +288,8 @@ class Encoder:
         with self.location.changing(spec.name) as store:
             work, previous = store.work, self.model.contents
             store.verify(self.model)
-            opened = self._open(work, source, column_uses(spec, facts), reading)
+            store.use(self.model)
+            opened = self._open(work, source, reading, None, NewRows(self.model, work))
             added = check_training_rows(spec, Inputs(spec.roles, facts, opened.source, work.d), work.ask)
             added = replace(added, label=None if batch is None else str(batch))
             if any(added.repeats(earlier) for earlier in previous.batches):
@@ -280,7 +297,7 @@ class Encoder:
                 return False
             work.refs |= {PREVIOUS + step: table for step, table in store.tables(previous).items()}
             plan = Compiler(spec, facts, opened.source, work.d).update()
-            model = self._build(store, plan, facts, (*previous.batches, added))
+            model = self._build(store, opened, plan, facts, (*previous.batches, added))
             store.commit(model)
             store.clear_older(model.contents)
         self._model = model

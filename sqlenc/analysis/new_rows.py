@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from typing import Any
 
 from sqlenc.analysis.survey import check_new_rows
@@ -21,6 +22,7 @@ SAMPLE_ROWS = 100_000
 _SHOWN = 50  # the commonest unseen values, for which another spelling is looked for
 _ENOUGH = 5  # unseen rows, below which their share says little
 _MARGIN = 0.05
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class NewRows:
         texts = [name for name, column in self._columns.items() if column.kind == "text"]
         return [name for name in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", self._habits(name).first or "")]
 
-    def respelled(self, source: Source, *, from_text: bool) -> Source:
+    def respelled(self, source: Source, *, from_text: bool, scoring: bool) -> Source:
         """`source`, with its values read as the model spells them."""
         forms, words = dict(source.forms), {}
         for name, column in self._columns.items():
@@ -85,7 +87,7 @@ class NewRows:
                 continue
             habits = self._habits(name)
             if not habits.values:
-                forms |= {found: "unknown"} if self._is_only_looked_up(name) else {}
+                forms |= {found: "unknown"} if scoring and self._is_only_looked_up(name) else {}
             elif (column.kind, arrives) == ("text", "boolean"):
                 words[found] = (habits.true or "true", habits.false or "false")
             elif column.kind == arrives and not habits.padded:
@@ -101,15 +103,21 @@ class NewRows:
         """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong."""
         spec, work = self._model.spec, self._work
         inputs = Inputs(spec.roles, self._model.contents.facts, source, work.d)
-        check_new_rows(spec, inputs, work.ask)
         columns = [replace(each, value=inputs.key_sql(each.name)) for each in reversed(self._columns.values())]
-        if not (columns and (rows := work.count(work.refs[SOURCE]))):
-            return
+        rows = work.count(work.refs[SOURCE]) if columns else 0
         position = source.position and inputs.sql.values.column(source.position)
         stride = (rows // SAMPLE_ROWS) | 1 if position else 1
         sample = Sample(ref(SOURCE), position, stride, SAMPLE_ROWS if rows > SAMPLE_ROWS and not position else 0)
+        try:
+            check_new_rows(spec, inputs, work.ask)
+        except DataError:  # fractions are never made text, but the two spellings say more than that does
+            for column in columns:
+                if (column.kind, source.kind(column.name)) == ("text", "float"):
+                    spelled = work.d.exact(work.d.as_text(inputs.column(column.name)[0]))
+                    self._refuse_misspelled(source, sample, replace(column, value=spelled), 1, 1)
+            raise
         any_unseen = False
-        for column, (sampled, present, unseen) in self._unseen(sample, columns):
+        for column, (sampled, present, unseen) in self._unseen(sample, columns if rows else []):
             any_unseen |= unseen > 0
             if column.kind == "text" and 2 * unseen > present:
                 self._refuse_misspelled(source, sample, column, present, unseen)
@@ -170,8 +178,12 @@ def _known(categories: Categories) -> Iterator[Known]:
 
 
 def _plain(text: str) -> str:
-    """What is left of a value without letter case, outer spaces, the way accents are stored and padding zeros."""
+    """What is left of a value without letter case, outer spaces, padding, and the ways to write accents and times."""
     text = unicodedata.normalize("NFC", text).strip().casefold()
+    text = re.sub(
+        r"^(\d{4}-\d\d-\d\d)(?:[ t](?:00:00:00|(\d\d:\d\d:\d\d))(?:\.0+)?(?:z|\+00(?::00)?)?)?$", r"\1 \2", text
+    )
+    text = _TRUTHS.get(text, text).strip()
     if number := re.fullmatch(r"(-?)0*(\d+?)(?:\.(\d*?)0*)?", text):
         return f"{number[1]}{number[2]}{'.' + number[3] if number[3] else ''}"
     return text
@@ -184,5 +196,10 @@ def _other_spellings(text: str) -> set[str]:
     if re.fullmatch(r"-?\d+(\.\d+)?", plain):
         point = "" if "." in plain else "."
         found |= {plain.zfill(width) for width in range(16)} | {plain + point + "0" * zeros for zeros in range(1, 10)}
+    found |= {word for word, number in _TRUTHS.items() if number == plain}
+    if re.fullmatch(r"\d{4}-\d\d-\d\d( .*)?", plain):
+        day, _, clock = plain.partition(" ")
+        endings = product(" t", [clock or "00:00:00"], ["", ".000", ".000000"], ["", "z", "+00", "+00:00"])
+        found |= {day + "".join(ending) for ending in endings}
     found |= {unicodedata.normalize("NFD", each) for each in found}
     return {lowered for each in found for lowered in (each.lower(), each.encode().lower().decode())}

@@ -28,6 +28,7 @@ class Source:
     columns: Mapping[str, Kind]
     position: str | None = None  # one more column, which numbers the rows of a file or frame from 0
     verbatim: Mapping[str, str] = field(default_factory=dict)  # further columns that hold a column as it was spelled
+    table: str = ""  # the name of their table, which no CTE may take
     forms: Mapping[str, Form] = field(default_factory=dict)
     orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # the levels of ordered categoricals
     words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # how a model spells a boolean's two values

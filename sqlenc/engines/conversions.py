@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -93,3 +93,13 @@ def as_numbers(column: pa.ChunkedArray, *, fractional: bool) -> pa.ChunkedArray:
 def _finite(column: pa.ChunkedArray) -> Iterator[Decimal]:
     numbers = (Decimal(value) for chunk in column.chunks for value in chunk.drop_null().to_pylist())
     return filter(Decimal.is_finite, numbers)
+
+
+def with_doubles(rows: pa.RecordBatchReader, names: Collection[str]) -> pa.RecordBatchReader:
+    """The rows, with these columns of 32-bit floats as the doubles that their shortest decimals spell."""
+    as_text, as_doubles = (
+        pa.schema(field.with_type(kind) if field.name in names else field for field in rows.schema)
+        for kind in (pa.string(), pa.float64())
+    )
+    batches = (batch.cast(as_text).cast(as_doubles) for batch in rows)
+    return pa.RecordBatchReader.from_batches(as_doubles, batches) if names else rows

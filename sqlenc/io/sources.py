@@ -1,12 +1,12 @@
 """Opens a source, whether it is a table, a file or a frame, as a table that the engine can read."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlenc.compiler.facts import Facts, Kind, Source
+from sqlenc.compiler.facts import Facts, Form, Kind, Source
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import SOURCE
 from sqlenc.engines.base import Session, Table
@@ -17,6 +17,8 @@ from sqlenc.io.reading import Reading
 from sqlenc.spec import Spec
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from sqlenc.io.frames import Frame
 
 Rows = Any  # a frame, or the name of a file or table
@@ -62,19 +64,28 @@ def open_source(
     *,
     whole: bool = False,
     verbatim: bool = False,
+    keys: Collection[str] = (),
 ) -> Opened:
-    """Makes `given` the workspace's source. Of a frame, only the columns in `uses` are read, unless it is `whole`."""
+    """Makes `given` the workspace's source. Of a frame, only the columns in `uses` are read, unless it is `whole`.
+
+    `keys` are the columns in which a 32-bit float stands for its digits.
+    """
     session = work.session
     if not isinstance(given, str | os.PathLike):
-        return _open_frame(work, given, None if whole else list(uses))
+        return _open_frame(work, given, None if whole else list(uses), keys)
     if not files.is_file(given):
         work.refs[SOURCE] = table = existing_table(session, str(given))
-        return Opened(Source(f"The table {table}", session.columns(table), forms=session.forms(table)), table)
+        return Opened(
+            Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table)), table
+        )
     local, pattern = session.local, os.fspath(given)
     opened = files.read(local, pattern, reading or Reading(), uses, verbatim=verbatim)
-    table, source = opened.table, replace(opened.source, forms=local.forms(opened.table))
+    table = opened.table
+    source: Source = replace(opened.source, forms=local.forms(table), orders=opened.orders)
     if local is not session:
-        table = work.upload(SOURCE, local.stream(local.dialect.sql.select.everything(table.sql(local.dialect))))
+        table, source = _upload(
+            work, local.stream(local.dialect.sql.select.everything(table.sql(local.dialect))), source, keys
+        )
     work.refs[SOURCE] = table
     return Opened(source, paths=tuple(files.paths(pattern)))
 
@@ -92,7 +103,9 @@ def existing_table(session: Session, name: str) -> Table:
     raise DataError(f"There is no table {name}. {hint}")
 
 
-def _open_frame(work: Workspace, given: Rows, needed: list[str] | None) -> Opened:
+def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Collection[str]) -> Opened:
+    import pyarrow as pa
+
     from sqlenc.io.frames import as_frame
 
     frame = as_frame(given)
@@ -103,9 +116,24 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None) -> Opene
         raise DataError(
             "The frame has columns whose names differ only in case, which SQL cannot tell apart. Rename one."
         )
-    work.refs[SOURCE] = table = work.adopt(SOURCE, frame.to_arrow(names, str(source.position)))
-    kinds = work.session.columns(table)
-    return Opened(
-        replace(source, columns={name: kinds.get(name, "text") for name in unread}, forms=work.session.forms(table)),
-        frame=frame,
+    rows = frame.to_arrow(names, str(source.position))
+    forms: dict[str, Form] = {each.name: "float32" for each in rows.schema if pa.types.is_float32(each.type)}
+    forms |= {each.name: "decimal" for each in rows.schema if pa.types.is_decimal(each.type) and each.type.scale}
+    source = replace(source, forms=forms, orders={name: order for name in names if (order := frame.order(name))})
+    table, source = (
+        (work.adopt(SOURCE, rows), source) if work.session.is_local else _upload(work, rows.to_reader(), source, keys)
     )
+    work.refs[SOURCE] = table
+    kinds = dict(zip(rows.column_names, work.session.columns(table).values(), strict=True))  # some engines change case
+    return Opened(replace(source, columns={name: kinds.get(name, "text") for name in unread}), frame=frame)
+
+
+def _upload(
+    work: Workspace, rows: "pa.RecordBatchReader", source: Source, keys: Collection[str]
+) -> tuple[Table, Source]:
+    """Not every engine has 32-bit floats, so keys of that type become the doubles of their digits on the way."""
+    from sqlenc.engines.conversions import with_doubles
+
+    narrow = {name for name, form in source.forms.items() if form == "float32"}
+    table = work.upload(SOURCE, with_doubles(rows, narrow.intersection(map(source.find, keys))))
+    return table, replace(source, forms={name: form for name, form in source.forms.items() if name not in narrow})

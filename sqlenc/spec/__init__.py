@@ -94,6 +94,11 @@ class Spec(Options):
         return list(dict.fromkeys(self.encoded_columns + others))
 
     @property
+    def key_columns(self) -> list[str]:
+        """The columns whose values are compared, where the others' are added up."""
+        return [name for name in self.training_columns if name not in (self.roles.target, self.roles.weight)]
+
+    @property
     def training_columns(self) -> list[str]:
         """The columns that training rows must have."""
         training, target = self.training, self.roles.target if self.supervised else None

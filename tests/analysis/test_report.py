@@ -145,8 +145,8 @@ def test_uneven_weights_in_small_categories_are_not_taken_for_a_leak(task):
     y = rng.integers(0, 2, size) if task == "binary" else rng.normal(size=size)
     rows = pd.DataFrame({"y": y, "noise": np.arange(size) // 6, "w": np.where(rng.random(size) < 0.02, 1e4, 1)})
     report = sqlenc.Encoder(target("noise") | {"weight": "w"}).fit(rows).report()
-    assert profiles(report)["noise"].signal.explained < 0.4
-    assert titles(report) == {}
+    assert profiles(report)["noise"].signal.explained < 0.01
+    assert titles(report) == {"noise": ["No signal"]}
 
 
 def test_class_weights_hide_no_leak_and_no_signal():
