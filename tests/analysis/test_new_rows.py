@@ -106,7 +106,7 @@ def test_a_value_is_the_same_category_from_any_source_or_is_refused(engine, tmp_
     assert len(outcomes) > 0.6 * len(types) ** 2
 
 
-@pytest.mark.parametrize(("fitted", "scored"), itertools.permutations(["float32", "float64"]))
+@pytest.mark.parametrize(("fitted", "scored"), list(itertools.permutations(["float32", "float64"])))
 def test_a_32_bit_fraction_matches_the_64_bit_one(engine, fitted, scored):
     rows = pd.DataFrame({"id": [1, 2, 3, 4], "c": [13.99, 13.99, 0.1, 1234567.5]})
     encoder = sqlenc.Encoder(COUNT, engine.db).fit(rows.astype({"c": fitted}))

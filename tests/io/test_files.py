@@ -136,7 +136,7 @@ def test_a_file_is_refused_until_an_option_explains_it(content, message, reading
         ("rows.csv", b"PK\x03\x04rest", "Excel"),
         ("rows.xlsx", b"PK\x03\x04rest", "Excel"),
         ("rows.csv.gz", CLEAN, "damaged"),
-        ("rows.csv.gz", gzip.compress(CLEAN.encode() * 5000)[:-200], "rows.csv.gz"),
+        ("rows.csv.gz", gzip.compress(CLEAN.encode() * 5000, mtime=0)[:-200], "rows.csv.gz"),
         ("rows.parquet", b"PAR1 and no more", "cannot be read as Parquet"),
         ("rows.jsonl", '{"c": "a"}\n{"c": \n{"c": "b"}\n', "line 2: this is not valid JSON"),
         ("rows.jsonl", '{"c": "a"}\n' * 5000 + "oops\n", "line 5001: this is not valid JSON"),
