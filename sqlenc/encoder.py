@@ -171,17 +171,18 @@ class Encoder:
         opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys)
         if to:
             to.check(work, opened, self.location.files)
-        opened = self._snapshot(work, opened, uses, to)
+        needed = self._needed(uses, to)
+        opened = take_snapshot(work, opened, needed, scoring=scoring, into_table=bool(to and to.needs_write))
         if known is None:
             return opened
         from_text = any(not files.is_parquet(path) for path in opened.paths)
         return replace(opened, source=known.respelled(opened.source, from_text=from_text, scoring=scoring))
 
-    def _snapshot(self, work: Workspace, opened: Opened, uses: Uses, to: Destination | None) -> Opened:
+    def _needed(self, uses: Uses, to: Destination | None) -> list[str] | None:
+        """The columns that a run reads or passes on. None is all of them."""
         keep = self.spec.keep if to else "none"
         kept = filter(None, [self.spec.id, *(keep if isinstance(keep, tuple) else ())])
-        needed = None if keep in ("rest", "all") else [*uses, *kept]
-        return take_snapshot(work, opened, needed, into_table=bool(to and to.needs_write))
+        return None if keep in ("rest", "all") else [*uses, *kept]
 
     def _fit(self, store: Store, opened: Opened, compile_: Callable[[Compiler], Plan]) -> tuple[Model, Plan]:
         work = store.work

@@ -4,9 +4,8 @@ import os
 import sys
 from typing import Any
 
-from sqlenc.compiler.dialects import get_dialect
 from sqlenc.engines.base import Backend
-from sqlenc.errors import DatabaseError, SpecError
+from sqlenc.errors import DatabaseError
 
 Database = Any  # a DuckDB path or connection, a SQLAlchemy URL or engine, or a SparkSession
 
@@ -32,9 +31,7 @@ def connect(db: Database, *, dialect: str | None = None, memory_limit: str | Non
     if db is None or isinstance(db, str | os.PathLike) or _is(db, "duckdb", "DuckDBPyConnection"):
         from sqlenc.engines.duck import Duck
 
-        if dialect and get_dialect(dialect) is not get_dialect("duckdb"):
-            raise SpecError(f"The dialect {dialect!r} cannot run in DuckDB. Remove it, or give another `db`.")
-        return Duck(db, memory_limit)
+        return Duck(db, memory_limit, dialect)
     raise DatabaseError(
         f"`db` is a {type(db).__name__}. "
         "Give a DuckDB path or connection, a SQLAlchemy URL or engine, or a SparkSession."

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
-from sqlenc.compiler.dialects import get_dialect
+from sqlenc.compiler.dialects import Dialect, get_dialect
 from sqlenc.compiler.facts import Kind
 from sqlenc.engines.base import Backend, Session, Table
-from sqlenc.errors import DatabaseError, SqlencError
+from sqlenc.errors import DatabaseError, SpecError, SqlencError
 from sqlenc.io.datafile import is_file
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class DuckSession(Session):
     failures = (duckdb.Error,)
     is_local = True
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.dialect = get_dialect("duckdb")
+    def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect | None = None) -> None:
+        self.dialect = dialect or get_dialect("duckdb")
         self.connection = connection
         self.cleanup = ExitStack()  # what to undo once the transaction has ended
         self._worker = ThreadPoolExecutor(1)
@@ -106,9 +106,14 @@ class Duck(Backend):
     """A file is open only while an operation runs, and read-only if it can be, so that processes can share it."""
 
     def __init__(
-        self, db: "str | os.PathLike[str] | duckdb.DuckDBPyConnection | None", memory_limit: str | None
+        self,
+        db: "str | os.PathLike[str] | duckdb.DuckDBPyConnection | None",
+        memory_limit: str | None,
+        dialect: str | None = None,
     ) -> None:
-        self.dialect = get_dialect("duckdb")
+        self.dialect = get_dialect(dialect or "duckdb")
+        if not hasattr(self.dialect, "is_own_file"):  # only duckdb, and a file that has it as a parent, do
+            raise SpecError(f"The dialect {dialect!r} cannot run in DuckDB. Remove it, or give another `db`.")
         self._memory_limit = memory_limit
         self._borrowed = db if isinstance(db, duckdb.DuckDBPyConnection) else None
         self._path = (
@@ -133,7 +138,7 @@ class Duck(Backend):
     @contextmanager
     def session(self, *, write: bool) -> Iterator[DuckSession]:
         with self._connection(write) as connection:
-            session = DuckSession(connection)
+            session = DuckSession(connection, self.dialect)
             with session.cleanup, self._transaction(session):
                 yield session
 

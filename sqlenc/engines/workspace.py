@@ -84,8 +84,8 @@ class Workspace:
         """Build the plan's steps and test its checks. `refs` must already name the tables of its fitted steps."""
         if self.reads_source_once and plan.result and _source_reads(plan, plan.result) > 1:
             raise DataError(
-                "This model reads each row twice, and a view may give other rows the second time. Score a table, or "
-                "connect as a user who may create tables, so that sqlenc can copy the view's rows first."
+                "This model reads each row twice, and this source may give other rows the second time. "
+                "Connect as a user who may create tables in the model's schema, so that sqlenc can copy it first."
             )
         finals = [check.select for check in plan.checks] + ([plan.result] if plan.result else [])
         last_use = {name: place for place, step in enumerate(plan.steps) for name in step.select.refs}

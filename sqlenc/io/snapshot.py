@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from sqlenc.compiler.facts import Source
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import SOURCE
 from sqlenc.engines.base import Subquery, Table, plain_type
@@ -12,28 +13,41 @@ from sqlenc.errors import DatabaseError, DataError
 from sqlenc.io.sources import Opened
 
 
-def take_snapshot(work: Workspace, opened: Opened, needed: Collection[str] | None, *, into_table: bool) -> Opened:
+def take_snapshot(
+    work: Workspace, opened: Opened, needed: Collection[str] | None, *, scoring: bool, into_table: bool
+) -> Opened:
     """Unless the engine keeps the source steady, a copy of the `needed` columns (None is all) takes its place."""
     session, d, table, source = work.session, work.d, opened.table, opened.source
     if table is None:
         return opened
     wanted = {name.casefold() for name in needed or ()}
     columns = [name for name in source.columns if name.casefold() in wanted] or list(source.columns)
-    steady = d.is_steady(table.sql(d), table.namespace, table.name)
+    steady, types = d.is_steady(table.sql(d), table.namespace, table.name), {}
     if not (steady and session.query(steady, f"examining {table}")):
-        if copy := _copy(work, table, columns):
+        types = _types(work, table, columns)
+        if copy := _copy(work, table, columns, scoring):
             work.refs[SOURCE] = copy
+            # A kind that depends on the values must come from the very rows that are encoded.
+            kinds = session.kinds(copy, types) if types else session.columns(copy)
+            source = replace(source, columns={name: kinds.get(name, kind) for name, kind in source.columns.items()})
         else:
-            work.reads_source_once = work.may_be_view(table)
+            work.reads_source_once = session.may_build or work.may_be_view(table)
     if d.rewritten_tables:
         session.query(d.sql.select.nothing(work.refs[SOURCE].sql(d)), f"locking {table}")
         for (name,) in session.query(d.rewritten_tables, f"examining {table}"):
             raise DataError(f"The table {name} was emptied or replaced just as it was to be read. Run it again.")
-    return _in_utc(work, opened, table, columns, into_table) if d.in_utc("") else opened
+    return replace(opened, source=_in_utc(work, source, types, into_table))
 
 
-def _copy(work: Workspace, table: Table, columns: list[str]) -> Table | None:
-    """None for a scorer who has no right to make a table."""
+def _types(work: Workspace, table: Table, columns: list[str]) -> dict[str, str]:
+    """The declared types, which a copy may lose. Empty if the dialect does not list them."""
+    listing = work.d.list_columns(table.sql(work.d), table.namespace, table.name)
+    rows = work.session.query(listing, f"examining {table}") if listing else []
+    return {row[0]: plain_type(row[1]) for row in rows if row[0] in columns}
+
+
+def _copy(work: Workspace, table: Table, columns: list[str], scoring: bool) -> Table | None:
+    """None for a scorer who cannot make one: scoring needs no right to write."""
     session, d = work.session, work.d
     temporary = bool({"scratch", "upload"} & set(session.temporary))
     if d.transactional and d.nests_with and not (temporary or session.may_build):
@@ -42,8 +56,8 @@ def _copy(work: Workspace, table: Table, columns: list[str]) -> Table | None:
     select = d.sql.snapshot.columns(table.sql(d), {name: d.sql.values.column(name) for name in columns})
     try:
         session.query((d.create_temporary if temporary else d.create_scratch)(copy.sql(d), select), f"reading {table}")
-    except DatabaseError as error:
-        if session.may_build or not re.search(d.no_right, str(error)):
+    except DatabaseError:
+        if d.transactional or not scoring:
             raise
         work.forget(copy)
         return None
@@ -51,16 +65,15 @@ def _copy(work: Workspace, table: Table, columns: list[str]) -> Table | None:
     return copy
 
 
-def _in_utc(work: Workspace, opened: Opened, table: Table, columns: list[str], into_table: bool) -> Opened:
+def _in_utc(work: Workspace, source: Source, types: dict[str, str], into_table: bool) -> Source:
     """For an engine that shows instants on the session's clock. Into a table, kept columns go as they are."""
     d, column = work.d, work.d.sql.values.column
-    types = work.session.query(d.list_columns(table.sql(d), table.namespace, table.name), f"examining {table}")
-    instants = [row[0] for row in types if row[0] in columns and re.fullmatch(d.zoned, plain_type(row[1]))]
+    instants = [name for name, type_name in types.items() if re.fullmatch(d.zoned, type_name) and d.in_utc(name)]
     if not instants:
-        return opened
-    namer = Namer(opened.source.columns)
+        return source
+    namer = Namer(source.columns)
     verbatim = {name: namer.claim(f"instant__{place}") for place, name in enumerate(instants) if into_table}
-    values = {name: d.in_utc(column(name)) if name in instants else column(name) for name in columns}
+    values = {name: d.in_utc(column(name)) if name in instants else column(name) for name in types}
     values |= {hidden: column(name) for name, hidden in verbatim.items()}
-    work.refs[SOURCE] = Subquery((), table.name, d.sql.snapshot.columns(work.refs[SOURCE].sql(d), values))
-    return replace(opened, source=replace(opened.source, verbatim=verbatim))
+    work.refs[SOURCE] = Subquery((), SOURCE, d.sql.snapshot.columns(work.refs[SOURCE].sql(d), values))
+    return replace(source, verbatim=verbatim)

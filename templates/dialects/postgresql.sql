@@ -6,7 +6,10 @@ select has_database_privilege(current_database(), 'temporary') and current_setti
 {% endset %}
 {% set isolation = 'REPEATABLE READ' %}
 {% set traces_views = true %}
-{% set advice = {'deadlock detected': 'Another run needed the same tables, and this one changed nothing. Run it again.'} %}
+{% set advice = {
+    'deadlock detected': 'Another run needed the same tables, and this one changed nothing. Run it again.',
+    'cannot drop table .*sqlenc_.* depend on it': 'Each fit replaces the tables of its model, so drop what depends on them.',
+} %}
 {# The planner has no statistics on NULL-safe keys, and would sort every row for each join and compile each query.
    Its sample can miss a small feature of a stack, which it would then loop over for every row.
    ANALYZE need only size the tables, and the default 4MB would spill the joins to disk.

@@ -2,6 +2,7 @@
 {% set max_columns = 2000 %}
 {% set transactional = true %}
 {% set temporary = ['upload'] %}
+{% set may_make_temporary = 'select not query_only from pragma_query_only' %}
 {# Otherwise views would follow a renamed table, and no table could take the name that a view is waiting for. #}
 {% set settings = ['pragma legacy_alter_table = on'] %}
 {% set resets = ['pragma legacy_alter_table = off'] %}

@@ -39,9 +39,8 @@
 {% set advice = {} %}
 {# A regular expression for the error that says there is no such table. #}
 {% set no_table = "(?i)(relation|table) \\S+ does(n't| not) exist|unknown table|table_or_view_not_found" %}
-{# The same, for a new name that another table has taken, and for a user or a database that may not make tables. #}
+{# The same, for a new name that another table has taken. #}
 {% set name_taken = '(?i)exist|conflict|duplicate' %}
-{% set no_right = '(?i)denied|privilege|permission|authoriz|read.?only' %}
 {# The most rows that one FETCH may ask for, and the most bytes in one statement; 0 where there is no limit. #}
 {% set max_fetch = 0 %}
 {% set max_statement = 0 %}

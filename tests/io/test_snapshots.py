@@ -106,6 +106,32 @@ def test_a_table_that_is_written_to_during_a_fit(engine, moment):
     assert (len(engine.get(rows)), list(encoder.transform(ROWS)["c_target"])) == (5, [1.5, 1.5, 6])
 
 
+@on("mariadb", "mysql")
+def test_a_scorer_who_may_write_only_beside_the_destination(engine):
+    sqlenc.Encoder(SPEC, engine.db).fit(rows := engine.put(ROWS))
+    db, own = read_only(engine), engine.create_schema()
+    engine.query(f"grant all on {own}.* to {db.username}")
+    assert sqlenc.load("m", db).transform(rows, f"{own}.scored") == 3
+
+
+@on("mariadb", "mysql")
+def test_a_column_is_typed_by_the_rows_that_are_encoded(engine):
+    engine.query("create table flags (id int, c tinyint(1), y double)")
+    engine.query("insert into flags values (1, 0, 1), (2, 1, 2)")
+    with meanwhile("reading flags", lambda: engine.query("insert into flags values (3, 2, 6)")):
+        train = sqlenc.Encoder(SPEC, engine.db).fit_transform("flags")
+    assert list(train.sort_values("id")["c_target"]) == [1, 2, 6]
+
+
+@on("clickhouse")
+def test_a_view_keeps_its_own_way_of_joining(engine):
+    engine.query(
+        "create view joined as select a.number as id, b.c as c, a.number * 1.5 as y "
+        "from numbers(3) as a left join (select toUInt64(2) as id, 'b' as c) as b on a.number = b.id"
+    )
+    assert list(sqlenc.Encoder(SPEC, engine.db).fit_transform("joined").sort_values("id")["c"]) == ["", "", "b"]
+
+
 @on("sqlite")
 def test_sqlite_scores_the_rows_that_it_checked(engine):
     engine.query("pragma journal_mode = wal")
