@@ -23,6 +23,11 @@ lint: $(VENV)/.with-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+test-oldest: $(OLDEST)/.installed
+	SQLENC_TEST_ENGINES=duckdb,sqlite $(OLDEST)/bin/python -m pytest -p no:cacheprovider \
+		tests/spec tests/io/test_kept.py tests/test_check.py tests/test_sklearn.py \
+		-k 'not broken_primitive and not estimator_checks and not parallel'
+
 test-spark: $(VENV)/.with-test $(VENV)/.with-test-warehouses
 	SQLENC_TEST_ENGINES=spark $(BIN)/python -m pytest tests/engines/test_spark_session.py
 
@@ -48,6 +53,14 @@ $(BIN)/python:
 $(SNOWFLAKE)/.installed: pyproject.toml
 	python3 -m venv $(SNOWFLAKE)
 	$(SNOWFLAKE)/bin/python -m pip install --quiet --editable '.[test-snowflake]'
+	@touch $@
+
+# The oldest scikit-learn cannot read the names of the columns in Polars 2.
+$(OLDEST)/.installed: pyproject.toml
+	python3 -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python .ci/oldest.py postgresql sklearn > $(OLDEST)/pins.txt
+	$(OLDEST)/bin/python -m pip install --quiet --no-compile --editable . --requirement $(OLDEST)/pins.txt \
+		jsonschema 'polars<2' pytest
 	@touch $@
 
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
