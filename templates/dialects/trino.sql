@@ -13,6 +13,11 @@
 if(is_nan({{ value }}), null, {{ value }})
 {% endmacro %}
 
+{# A cast to text keeps 7 digits of a REAL, which may need up to 9. #}
+{% macro shortest(value) %}
+{{ d.as_double("nullif(format('%s', " ~ value ~ "), 'null')") }}
+{% endmacro %}
+
 {# Plain trim also takes tabs and line breaks. #}
 {% macro trim(value) %}
 trim({{ value }}, ' ')

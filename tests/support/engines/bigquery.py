@@ -5,6 +5,7 @@ CREATE, ALTER and DROP are carried out here.
 """
 
 import codecs
+import functools
 import re
 
 import pyarrow as pa
@@ -115,8 +116,7 @@ class Project:
     def _set_options(self, name, options):
         self._rows(name)
         if options:
-            expiry = options.removeprefix("expiration_timestamp = ")
-            ((expires,),) = self._select(f"select cast({expiry} as timestamp) > current_timestamp()").tuples()
+            expires = _is_to_come(self.evaluator, options.removeprefix("expiration_timestamp = "))
             (self.expiring.add if expires else self.expiring.discard)(name)
 
     def _insert(self, name, values):
@@ -152,6 +152,11 @@ class Project:
             if re.search(r'[!"$()*,./;?@\[\\\]^`{}~]', column) or len(column) > 300:
                 raise Refused(f"Invalid field name {column!r}")
         self.tables[name] = rows
+
+
+@functools.cache
+def _is_to_come(evaluator, time):
+    return evaluator.evaluate(f"select cast({time} as timestamp) > current_timestamp()", {}).tuples()[0][0]
 
 
 def _name(path):
