@@ -140,9 +140,8 @@ def test_a_file_that_a_duckdb_view_reads(refused, select):
     assert encoder.transform("v", "other.csv", overwrite=True) == 3
 
 
+@on("duckdb", "sqlite", "postgresql", "mariadb", "mysql", "clickhouse")
 def test_a_table_behind_two_views(engine, refused):
-    if engine.name == "zetasql":
-        pytest.skip("it has no views")
     rows = engine.put(ROWS)
     engine.query(f"create view near as select * from {rows}")
     engine.query("create view far as select * from near")

@@ -31,7 +31,7 @@ def random_view(engine, how):
     selects = {
         "samples": f"select * from {rows} order by {random} limit 100",
         "numbers": "select row_number() over (order by lot) as id, c, y, tags "
-        f"from (select c, y, tags, {random} as lot from {rows} where id < 100) as lots",
+        f"from (select c, y, tags, {random} as lot from {rows} where id < 100 limit 100) as lots",
     }
     engine.query(f"create view drawn as {selects[how]}")
     return "drawn"
