@@ -98,6 +98,20 @@ def test_weights_and_a_list_of_mixed_rows():
     assert list(encoder.get_feature_names_out(["shop", "age"])) == ["age", "shop_target"]
 
 
+@pytest.mark.parametrize(("options", "size"), [({}, (3 + 1) ** 2 / (9 + 1)), ({"counts": True}, 3 + 1)], ids=str)
+def test_sample_weights_are_relative_unless_they_are_counts(options, size):
+    encoder = SqlEncoder([{"type": "target", "smoothing": 2}], **options)
+    encoder.fit([["a"], ["a"], ["b"]], [0, 4, 9], sample_weight=[3, 1, 1])
+    prior, mean = (4 + 9) / 5, 4 / (3 + 1)
+    expected = [[(size * mean + 2 * prior) / (size + 2)], [(9 + 2 * prior) / (1 + 2)]]
+    np.testing.assert_allclose(encoder.transform([["a"], ["b"]]), expected)
+
+
+@pytest.mark.parametrize(("y", "counts"), [(None, [[2], [2], [1]]), ([1, 0, 1], [[1], [1], [0]])], ids=["no_y", "y"])
+def test_a_row_is_in_its_own_count_only_without_y(y, counts):
+    assert SqlEncoder([{"type": "count"}]).fit_transform([["a"], ["a"], ["b"]], y).tolist() == counts
+
+
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_polars_in(output):
     X = pl.DataFrame({"c": ["b", "a"], "n": pl.Series([1, 2], dtype=pl.Int8)})

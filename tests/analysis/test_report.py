@@ -19,6 +19,7 @@ import sqlenc
 from harness import Fitted
 from sqlenc.analysis.report.measuring import TRIED_M
 
+RELATIVE, COUNTS = "w", {"column": "w", "counts": True}
 HOSTILE = [
     "<script>document.title = 'ran'</script>",
     "</title></svg><img src=/image>",
@@ -99,7 +100,7 @@ def test_every_encoder_has_a_report(engine):
 
 @pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
 @pytest.mark.parametrize(
-    ("scheme", "task", "weight"), [("window", "multiclass", None), ("holdout", "regression", "share")]
+    ("scheme", "task", "weight"), [("window", "multiclass", None), ("holdout", "regression", samples.SHARES)]
 )
 def test_every_task_has_a_report(engine, scheme, task, weight):
     every_encoder(engine, scheme, task, weight)
@@ -114,7 +115,7 @@ def test_a_report_needs_no_target(encoder, expected):
     assert expected in sqlenc.Encoder({"encoders": [encoder | {"columns": ["c"]}]}).fit(rows).report(rows).html
 
 
-@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("weight", [None, RELATIVE, COUNTS], ids=["none", "relative", "counts"])
 @pytest.mark.parametrize("task", ["binary", "regression", "multiclass"])
 def test_a_leak_is_flagged_and_a_column_that_memorises_is_not(task, weight):
     rng, size = np.random.default_rng(1), 4000
@@ -139,22 +140,28 @@ def test_a_leak_is_flagged_and_a_column_that_memorises_is_not(task, weight):
     }
 
 
+@pytest.mark.parametrize(
+    ("weight", "limit", "flags"),
+    [(RELATIVE, 0.01, {"noise": ["No signal"]}), (COUNTS, 0.4, {})],
+    ids=["relative", "counts"],
+)
 @pytest.mark.parametrize("task", ["binary", "regression"])
-def test_uneven_weights_in_small_categories_are_not_taken_for_a_leak(task):
+def test_uneven_weights_in_small_categories_are_not_taken_for_a_leak(task, weight, limit, flags):
     rng, size = np.random.default_rng(3), 6000
     y = rng.integers(0, 2, size) if task == "binary" else rng.normal(size=size)
     rows = pd.DataFrame({"y": y, "noise": np.arange(size) // 6, "w": np.where(rng.random(size) < 0.02, 1e4, 1)})
-    report = sqlenc.Encoder(target("noise") | {"weight": "w"}).fit(rows).report()
-    assert profiles(report)["noise"].signal.explained < 0.01
-    assert titles(report) == {"noise": ["No signal"]}
+    report = sqlenc.Encoder(target("noise") | {"weight": weight}).fit(rows).report()
+    assert profiles(report)["noise"].signal.explained < limit
+    assert titles(report) == flags
 
 
-def test_class_weights_hide_no_leak_and_no_signal():
+@pytest.mark.parametrize("weight", [RELATIVE, COUNTS], ids=["relative", "counts"])
+def test_class_weights_hide_no_leak_and_no_signal(weight):
     rng, size = np.random.default_rng(4), 6000
     y = (rng.random(size) < 0.05).astype(int)
     leak = y * 1000 + rng.integers(0, 40, size)
     rows = pd.DataFrame({"y": y, "w": 1 + 19 * y, "leak": leak, "useful": rng.integers(0, 200 - 100 * y)})
-    assert titles(sqlenc.Encoder(target("leak", "useful") | {"weight": "w"}).fit(rows).report()) == {
+    assert titles(sqlenc.Encoder(target("leak", "useful") | {"weight": weight}).fit(rows).report()) == {
         "leak": ["Possible leak"]
     }
 

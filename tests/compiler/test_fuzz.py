@@ -100,6 +100,8 @@ def random_case(seed):
             encoder | {"columns": [rng.sample("abc", 2) if crossed else rng.choice("abc")], "prefix": f"e{place}"}
         )
     spec = {"id": "id", "target": "y", "training": training, "encoders": encoders} | rng.choice([{}, {"weight": "w"}])
+    if "weight" in spec:
+        spec["weight"] = {"column": "w", "counts": seed % 2 == 0}
     train = frame(30, spare=1)
     return spec, train, frame(10, spare=0), dict(zip(train.columns, rng.sample(NAMES, train.shape[1]), strict=True))
 
@@ -114,7 +116,9 @@ def renamed(spec, names):
     types = [encoder["type"] for encoder in encoders]
     encoders = [encoder | {"prefix": None} if types.count(encoder["type"]) == 1 else encoder for encoder in encoders]
     training = {key: name(value) if key == "time" else value for key, value in spec["training"].items()}
-    roles = {role: name(spec[role]) for role in ("id", "target", "weight") if role in spec}
+    roles = {role: name(spec[role]) for role in ("id", "target")}
+    if "weight" in spec:
+        roles["weight"] = spec["weight"] | {"column": name(spec["weight"]["column"])}
     return roles | {"training": training, "encoders": encoders}
 
 

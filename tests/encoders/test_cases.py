@@ -390,10 +390,11 @@ def test_a_duckdb_file_may_share_its_name_with_the_schema(tmp_path):
     assert duckdb.connect(tmp_path / "features.duckdb").sql("from features.t").fetchall() == [(1,)]
 
 
-def test_weights_that_sum_to_one_give_the_same_quantiles(engine):
+@pytest.mark.parametrize("weight", ["w", {"column": "w", "counts": True}], ids=["relative", "counts"])
+def test_weights_that_sum_to_one_give_the_same_quantiles(engine, weight):
     frame = pd.DataFrame({"c": "a", "y": [1.0, 2, 4, 8, 16], "w": 0.2})
     encoder = {"type": "quantile", "columns": ["c"], "quantiles": [0.25, 0.875], "smoothing": 0}
-    spec = {"target": "y", "weight": "w", "training": {"scheme": "in_sample"}, "encoders": [encoder]}
+    spec = {"target": "y", "weight": weight, "training": {"scheme": "in_sample"}, "encoders": [encoder]}
     assert_close(Fitted(engine, spec, frame).train[["c_quantile_25", "c_quantile_87_5"]], [[2, 12]] * 5)
 
 

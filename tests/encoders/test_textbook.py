@@ -48,16 +48,16 @@ def test_the_histogram_of_labels(engine):
 def test_the_odds_ratio_of_a_two_way_table(engine):
     frame = pd.DataFrame({"c": ["alice", "alice", "bob", "bob"], "y": [1, 0, 1, 0], "n": [5, 120, 995, 18880]})
     encoder = {"type": "bin_count", "columns": ["c"], "regularization": 1e-9}
-    scored = Fitted(engine, in_sample(encoder, weight="n"), frame).score(frame[:1])
+    scored = Fitted(engine, in_sample(encoder, weight={"column": "n", "counts": True}), frame).score(frame[:1])
     assert_close(scored.drop(columns="id"), [[5, 120, math.log((5 / 120) / (995 / 18880))]])
 
 
-def test_a_weight_counts_as_that_many_copies(engine):
+def test_a_weight_that_counts_is_that_many_copies(engine):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"c": rng.integers(0, 6, 30), "d": rng.integers(0, 3, 30), "w": rng.integers(1, 5, 30)})
     frame["y"] = frame["c"] + 2 * frame["d"] + rng.normal(size=30)
     encoders = [{"type": kind, "columns": ["c", "d"]} for kind in ("target", "count", "quantile", "joint")]
-    weighted = Fitted(engine, in_sample(*encoders, weight="w"), frame)
+    weighted = Fitted(engine, in_sample(*encoders, weight={"column": "w", "counts": True}), frame)
     copied = Fitted(engine, in_sample(*encoders), frame.loc[frame.index.repeat(frame["w"])])
     assert_same(weighted.score(frame), copied.score(frame))
 

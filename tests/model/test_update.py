@@ -43,7 +43,7 @@ def assert_totals(model, expected):
 @pytest.mark.many_fits
 def test_any_split_into_batches_scores_like_one_fit(engine, seed, scheme, task):
     frame, new = samples.sample(70 + seed), samples.new_rows()
-    spec = samples.spec(scheme, task, samples.WEIGHTS[seed % 3], samples.summed_encoders(task))
+    spec = samples.spec(scheme, task, samples.WEIGHTS[seed % len(samples.WEIGHTS)], samples.summed_encoders(task))
     first, second = sorted(random.Random(seed).sample(range(20, len(frame)), 2))
     model = Fitted(engine, spec, frame[:first])
     engine.query(f"drop table {model.source}")
