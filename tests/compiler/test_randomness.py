@@ -115,4 +115,5 @@ def test_stratified_folds_share_out_each_class_evenly(tosses):
     frame = tosses.assign(c="k", y=(tosses.index % 100 == 0).astype(int))
     encoder = {"type": "bin_count", "columns": ["c"], "stats": ["positives", "negatives"]}
     seen = sqlenc.Encoder(spec(encoder, scheme="kfold", folds=5, stratify=True)).fit_transform(frame)
-    assert_close(seen.drop_duplicates(), [[80, 7920]])
+    # Every fold sees four fifths of each class, and its counts are scaled to all five folds.
+    assert_close(seen.drop_duplicates(), [[80 * 5 / 4, 7920 * 5 / 4]])
