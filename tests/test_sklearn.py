@@ -33,11 +33,14 @@ def data():
     return X, np.where(shop + rng.normal(0, 2, 400) > 5.5, "stays", "leaves")
 
 
-def test_the_estimator_checks():
-    results = estimator_checks.check_estimator(SqlEncoder(), on_fail=None, on_skip=None)
+@pytest.mark.parametrize("counts", [False, True], ids=["relative", "counts"])
+def test_the_estimator_checks(counts):
+    results = estimator_checks.check_estimator(SqlEncoder(counts=counts), on_fail=None, on_skip=None)
     failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
     assert len(results) > 40
-    assert failed.keys() == EXPECTED_FAILURES.keys(), failed
+    # One check asks that a weight be that many copies of its row, which is what `counts` means.
+    not_copies = set() if counts else {"check_sample_weight_equivalence_on_dense_data"}
+    assert failed.keys() == EXPECTED_FAILURES.keys() | not_copies, failed
 
 
 @pytest.mark.parametrize(
