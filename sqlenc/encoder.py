@@ -1,7 +1,7 @@
 """Fit, transform, update and store."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sqlenc.analysis.new_rows import NewRows
 from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
-from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.facts import Batch, Facts
 from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.plan import PREVIOUS, Plan
+from sqlenc.compiler.plan import Column, Plan, Shape
+from sqlenc.compiling import Compiler
 from sqlenc.engines import Database, default_database
 from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
@@ -24,6 +24,7 @@ from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
 from sqlenc.io.snapshot import take_snapshot
 from sqlenc.io.sources import Opened, Rows, Uses, column_uses, open_source
+from sqlenc.model.categories import Categories, mapping
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Contents, Model
 from sqlenc.model.store import Store, stored_models
@@ -112,7 +113,7 @@ class Encoder:
         """Fit, without the training rows. To train a model use `fit_transform`: `transform` leaks their labels."""
         with self.location.changing(self.spec.name) as store:
             opened = self._open_training_rows(store, source, overwrite, reading, None)
-            model = self._fit(store, opened, lambda compiler: compiler.fit())[0]
+            model = self._fit(store, opened, None)[0]
             store.commit(model)
             store.clear_older(model.contents)
         self._model = model
@@ -132,8 +133,9 @@ class Encoder:
             with self.location.changing(self.spec.name) as store:
                 opened = self._open_training_rows(store, source, overwrite, reading, to)
                 shape = to.prepare(store.work, opened)
-                model, plan = self._fit(store, opened, lambda compiler: compiler.fit(shape))
+                model, plan = self._fit(store, opened, shape)
                 result = to.write(store.work, opened, plan)
+                files.verify_unchanged(opened.source)
                 if lags := to.lags(store.work):
                     store.mark_unfinished(model.contents)
                 store.commit(model)
@@ -184,16 +186,25 @@ class Encoder:
         kept = filter(None, [self.spec.id, *(keep if isinstance(keep, tuple) else ())])
         return None if keep in ("rest", "all") else [*uses, *kept]
 
-    def _fit(self, store: Store, opened: Opened, compile_: Callable[[Compiler], Plan]) -> tuple[Model, Plan]:
+    def _fit(self, store: Store, opened: Opened, shape: Shape | None) -> tuple[Model, Plan]:
         work = store.work
         facts, batch = survey(self.spec, opened.source, work.d, work.ask)
-        plan = compile_(Compiler(self.spec, facts, opened.source, work.d))
-        return self._build(store, opened, plan, facts, (batch,)), plan
+        compiler = Compiler(self.spec, facts, opened.source, work.d)
+        plan = compiler.fit(shape)
+        return self._build(store, opened, plan, facts, compiler.columns, (batch,)), plan
 
-    def _build(self, store: Store, opened: Opened, plan: Plan, facts: Facts, batches: tuple[Batch, ...]) -> Model:
+    def _build(
+        self,
+        store: Store,
+        opened: Opened,
+        plan: Plan,
+        facts: Facts,
+        columns: tuple[Column, ...],
+        batches: tuple[Batch, ...],
+    ) -> Model:
         """Run a fitting plan into the tables of the next generation."""
         tables, now = {step.name: step.unique for step in plan.fitted}, datetime.now(UTC).isoformat(timespec="seconds")
-        contents = store.claim(Contents(facts, plan.model_columns, tables, batches, now))
+        contents = store.claim(Contents(facts, columns, tables, batches, now))
         store.work.refs |= store.tables(contents)
         store.work.run(plan)
         files.verify_unchanged(opened.source)
@@ -215,23 +226,26 @@ class Encoder:
             _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to,
             self._using(model, write=to.needs_write) as work,
         ):
-            known = NewRows(model, work) if model else None
+            categories = Categories(model, work) if model else None
+            known = NewRows(categories) if categories else None
             opened = self._open(work, source, reading, to, known, scoring=True)
-            facts = model.contents.facts if model else fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
             shape = to.prepare(work, opened)
-            if known:
+            if categories and known:
                 known.check(opened.source)
+                plan = categories.scorer(opened.source).score(shape, only=set(self.columns))
             else:
-                check_new_rows(self.spec, Inputs(self.spec.roles, facts, opened.source, work.d), work.ask)
-            plan = Compiler(self.spec, facts, opened.source, work.d).score(shape)
+                facts = fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
+                compiler = Compiler(self.spec, facts, opened.source, work.d, may_build=work.session.may_build)
+                check_new_rows(self.spec, compiler.row.inputs, work.ask)
+                plan = compiler.score(shape)
             work.run(plan)
             result = to.write(work, opened, plan)
+            files.verify_unchanged(opened.source)
             to.commit(work)
         return result
 
     def inverse_transform(self, frame: Any) -> Any:
         """`frame`, with each column of categories in place of its codes. Unseen and rare values come back missing."""
-        from sqlenc.model.categories import Categories
         from sqlenc.model.inverse import inverse
 
         with self._using(self.model) as work:
@@ -239,8 +253,6 @@ class Encoder:
 
     def mapping(self, column: str | Sequence[str]) -> Any:
         """A pandas frame of each fitted category of a column or cross, its counts, and what `transform` gives it."""
-        from sqlenc.model.categories import Categories, mapping
-
         with self._using(self.model) as work:
             return mapping(Categories(self.model, work), column)
 
@@ -254,7 +266,7 @@ class Encoder:
         from sqlenc.analysis.report import report
 
         with self._using(self.model) as work:
-            known = NewRows(self.model, work)
+            known = NewRows(Categories(self.model, work))
             opened = None if source is None else self._open(work, source, reading, None, known, scoring=True)
             held = {**self.location.files, **held_files(work, opened)}
             if out is not None:
@@ -290,15 +302,15 @@ class Encoder:
             work, previous = store.work, self.model.contents
             store.verify(self.model)
             store.use(self.model)
-            opened = self._open(work, source, reading, None, NewRows(self.model, work))
+            categories = Categories(self.model, work)
+            opened = self._open(work, source, reading, None, NewRows(categories))
             added = check_training_rows(spec, Inputs(spec.roles, facts, opened.source, work.d), work.ask)
             added = replace(added, label=None if batch is None else str(batch))
             if any(added.repeats(earlier) for earlier in previous.batches):
                 log.warning("%s was already added to %r, so it is skipped.", opened.source.label, spec.name)
                 return False
-            work.refs |= {PREVIOUS + step: table for step, table in store.tables(previous).items()}
-            plan = Compiler(spec, facts, opened.source, work.d).update()
-            model = self._build(store, opened, plan, facts, (*previous.batches, added))
+            plan = categories.updater(opened.source).fit()
+            model = self._build(store, opened, plan, facts, previous.columns, (*previous.batches, added))
             store.commit(model)
             store.clear_older(model.contents)
         self._model = model

@@ -13,10 +13,8 @@ from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.engines.base import log
-from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError
 from sqlenc.model.categories import Categories, path_of
-from sqlenc.model.manifest import Model
 
 SAMPLE_ROWS = 100_000
 _SHOWN = 50  # the commonest unseen values, for which another spelling is looked for
@@ -66,12 +64,12 @@ def too_many_unseen(unseen: float, lone: float, rows: int, new_rows: int) -> boo
 
 
 class NewRows:
-    """Fits the source of `work` to a model whose tables are the refs of `work`."""
+    """Compares a workspace's source with a model's categories."""
 
-    def __init__(self, model: Model, work: Workspace) -> None:
-        self._model, self._work, self._sql = model, work, work.d.sql.new_rows
-        self._columns = {each.name: each for each in reversed(list(_known(Categories(model, work))))}
-        self._habits = cache(lambda name: Habits(*work.ask(self._sql.habits(self._columns[name]))[0]))
+    def __init__(self, categories: Categories) -> None:
+        self._model, self._work, self._sql = categories.model, categories.work, categories.sql.new_rows
+        self._columns = {each.name: each for each in reversed(list(_known(categories)))}
+        self._habits = cache(lambda name: Habits(*self._work.ask(self._sql.habits(self._columns[name]))[0]))
 
     def dated(self) -> list[str]:
         """The columns that were fitted as text, but hold ISO dates."""
@@ -169,12 +167,14 @@ class NewRows:
 
 def _known(categories: Categories) -> Iterator[Known]:
     """Each column that the model has categories of, those that stand alone first."""
-    model, size = categories.model, categories.row.tables.guard("row_count") or "row_count"
-    paths = dict.fromkeys(path_of(each, feature) for each, feature in model.spec.features if not each.splits)
+    model, size = categories.model, categories.row.plain_rows.name
+    paths = dict.fromkeys(
+        path_of(each, feature) for each, feature in model.spec.features if not (each.splits or each.hashes)
+    )
     for path in sorted(paths, key=len):
-        if stats := categories.stats(path):
-            for name, key in zip(path, stats.keys, strict=True):
-                yield Known(name, model.contents.facts.kinds[name], stats.table, key.column, size, len(path) > 1)
+        stats = categories.stats(path)
+        for name, key in zip(path, stats.keys, strict=True):
+            yield Known(name, model.contents.facts.kinds[name], stats.table, key.column, size, len(path) > 1)
 
 
 def _plain(text: str) -> str:

@@ -117,7 +117,7 @@ def _measures(inputs: Inputs, name: str) -> dict[str, str]:
         measures["fractions"] = survey.rows_where(sql.has_fraction(key))
     if kind == "text":
         text = d.as_text(value)
-        filled = inputs.sql.values.only_when(survey.is_not(sql.is_gap(value)), text)
+        filled = inputs.sql.select.case(survey.is_not(sql.is_gap(value)), text, None)
         measures |= {"lowest": survey.lowest(filled), "highest": survey.highest(filled)}
         conditions = {"numbers": d.spells_number(text), "gaps": sql.is_gap(value), "prose": sql.is_prose(value)}
         measures |= {each: survey.rows_where(condition) for each, condition in conditions.items()}

@@ -6,10 +6,12 @@ from typing import Any
 
 from sqlenc.analysis.labels import declared_label, find_label
 from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.expressions import d, sql
 from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.options import MAX_FOLDS
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.compiler.queries import Rows
 from sqlenc.encoders.base import MAX_COLUMNS, Probe
 from sqlenc.encoders.vocabulary import Coded
 from sqlenc.errors import DataError, SpecError, listed
@@ -120,11 +122,11 @@ def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
         raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. Check the source.")
     if not spec.id:
         return Batch(rows)
-    key, hashed = inputs.key(spec.id).value, inputs.hashed("row", "fingerprint", inputs.identity, "batch")
+    key, hashed = inputs.key(spec.id), inputs.random(inputs.integer(), "batch")
     dense = bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
-    distinct = inputs.d.count_distinct_between(key, *bounds) if dense else survey.distinct_count(key)
-    measures = [("ids", distinct), ("fingerprint", survey.total(hashed))]
-    ids, fingerprint = ask(inputs.scope.select(ref(SOURCE), measures))[0]
+    distinct = d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)
+    measures = [distinct, sql.survey.total(hashed)]
+    ids, fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
     if ids < rows:
         found = listed(repr(value) for (value,) in ask(survey.repeated(ref(SOURCE), inputs.key_sql(spec.id))))
         raise DataError(
@@ -201,7 +203,7 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     if spec.roles.weight:
         yield from _number_rules(inputs, spec.roles.weight)
         yield Rule(spec.roles.weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
-    if spec.roles.weight and spec.roles.relative:
+    if spec.roles.weight and not spec.roles.counts:
         yield Rule(
             spec.roles.weight,
             survey.tiny(inputs.weight_sql),

@@ -13,7 +13,7 @@ from sqlenc.errors import SpecError, suggest
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the templates inside the package; a checkout has them beside it.
 TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
-_FOLDERS = ("compiler", "encoders", "engines", "io", "model", "analysis")
+_FOLDERS = ("compiler", "encoders", "engines", "io", "model", "analysis", "dbt")
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FunctionLoader(lambda path: Path(path).read_text(encoding="utf-8")),
@@ -22,6 +22,8 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_ENVIRONMENT.filters["aliased"] = lambda table, alias: table if table == alias else f"{table} as {alias}"
+_ENVIRONMENT.filters["column_and_kind"] = lambda key: (key.column, key.kind)
 
 
 def _refuse(message: str) -> None:

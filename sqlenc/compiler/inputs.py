@@ -1,17 +1,22 @@
 """What a row brings with it: its keys, label, weight and time, and the random numbers that its id decides."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.expressions import Expr, Text, sql
 from sqlenc.compiler.facts import Facts, Kind, Source, as_utc, as_value
-from sqlenc.compiler.names import crossed, identifier, md5_60
+from sqlenc.compiler.names import Namer, crossed, feature_name, identifier, md5_60
 from sqlenc.compiler.options import Training, microseconds
-from sqlenc.compiler.scope import Key, Scope
+from sqlenc.compiler.queries import Key, RowValue, Writing
+from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.errors import DataError, SpecError
 
+_KEY_COLUMNS = {"integer": "integer_category", "float": "float_category"}  # every other kind is keyed by its text
 NUMERIC = ("integer", "float")
 
 
@@ -25,19 +30,29 @@ class Roles:
     training: Training
     counts: bool = False  # whether a row of weight w is w copies of itself
 
-    @property
-    def relative(self) -> bool:
-        """Whether there are weights, which say only how rows compare."""
-        return bool(self.weight) and not self.counts
-
 
 class Inputs:
-    """Names the values of a source's rows in `scope`, as they are asked for."""
+    """The values of a source's rows. Those that end in `_sql` are for a query that reads the source itself."""
 
     def __init__(self, roles: Roles, facts: Facts, source: Source, dialect: Dialect) -> None:
         self.roles, self.facts, self.source = roles, facts, source
         self.d, self.sql = dialect, dialect.sql
-        self.scope = Scope(dialect, [*source.columns, *source.verbatim.values(), source.position or ""])
+        self._namer = Namer([*source.columns, *source.verbatim.values(), source.position or ""])
+        self._values: dict[object, RowValue] = {}
+
+    def alone(self, query: Expr) -> str:
+        """The SQL for a question about the source."""
+        return Writing(self.d, self.source).alone(query)
+
+    def value(self, name: str, formula: Callable[[], Expr], of: object = None, **traits: Any) -> RowValue:
+        """A value of each row. It is the same one whenever it has the same name, and is `of` the same thing."""
+        if (name, of) not in self._values:
+            self._values[name, of] = RowValue(self._namer.claim(name), formula, **traits)
+        return self._values[name, of]
+
+    def passed(self, name: str) -> RowValue:
+        """A source column as it is."""
+        return self._values.setdefault(name, RowValue(self.d.quote(name), lambda: Text(self.sql.values.column(name))))
 
     def column(self, name: str) -> tuple[str, Kind]:
         """The SQL for a source column, and the kind that it arrives as."""
@@ -61,49 +76,53 @@ class Inputs:
     def key_sql(self, name: str) -> str:
         return str(self.sql.values.key(*self.column(name), self.facts.kinds[name]))
 
-    def key(self, name: str, column: str = "category") -> Key:
-        value = self.scope.read(identifier(name), "key", self.key_sql(name))
-        return Key(value, column, self.facts.kinds[name], order=self.facts.orders.get(name, ()))
+    def key(self, name: str) -> RowValue:
+        return self.value(
+            f"{identifier(name)}__key", lambda: Text(self.key_sql(name)), name, kind=self.facts.kinds[name]
+        )
 
-    def keys(self, names: Sequence[str]) -> tuple[Key, ...]:
-        """The key of a column or a cross."""
-        if len(names) == 1:
-            return (self.key(names[0]),)
-        return tuple(self.key(name, f"category_{place}") for place, name in enumerate(names, 1))
+    def grouping(self, names: Sequence[str]) -> Grouping:
+        """A column or a cross. In a stack, its keys take the columns of their kinds, in order."""
+        keys, used = [], Counter[str]()
+        for name in names:
+            used[column := _KEY_COLUMNS.get(kind := self.facts.kinds[name], "category")] += 1
+            column += f"_{used[column]}" * (used[column] > 1)
+            keys.append(Key(column, kind, self.key(name), order=self.facts.orders.get(name, ())))
+        return Grouping(feature_name(names), tuple(keys)) if names else ALL_ROWS
 
     def source_keys(self, names: Sequence[str]) -> tuple[Key, ...]:
-        """The same, for a query that reads the source directly."""
-        return tuple(replace(key, value=self.scope.bindings[key.value].sql) for key in self.keys(names))
+        """The keys of a column or a cross, for a query that reads the source itself."""
+        keys = zip(names, self.grouping(names).keys, strict=True)
+        return tuple(replace(key, value=Text(self.key_sql(name))) for name, key in keys)
 
     @cached_property
     def label_sql(self) -> str:
-        assert self.roles.target
-        return str(self.sql.values.label(*self.column(self.roles.target), self.facts.label))
-
-    @cached_property
-    def label(self) -> str:
-        return self.scope.read("row", "label", self.label_sql)
+        return str(self.sql.values.label(*self.column(str(self.roles.target)), self.facts.label))
 
     @cached_property
     def weight_sql(self) -> str | None:
         return self.sql.values.number(*self.column(self.roles.weight)) if self.roles.weight else None
 
-    @cached_property
-    def weight(self) -> str | None:
-        return self.scope.read("row", "weight", self.weight_sql) if self.weight_sql else None
+    @property
+    def label(self) -> RowValue:
+        return self.value("row__label", lambda: Text(self.label_sql), kind="float")
 
     @property
-    def copies_sql(self) -> str | None:
-        """How many rows each row stands for. A weight that only compares rows may spell the label."""
-        return self.weight_sql if self.roles.counts else None
+    def weight(self) -> RowValue | None:
+        return (
+            self.value("row__weight", lambda: Text(str(self.weight_sql)), kind="float") if self.roles.weight else None
+        )
 
     @cached_property
     def time(self) -> Key:
-        name = self.roles.training.time
-        assert name
-        fitted = self.facts.kinds[name]
-        value = self.scope.read("row", "time", self.sql.values.time(*self.column(name), fitted))
-        return Key(value, "moment", "float" if fitted == "float" else "integer", nullable=False)
+        fitted = self.facts.kinds[name := str(self.roles.training.time)]
+        kind: Kind = "float" if fitted == "float" else "integer"
+        return Key(
+            "moment",
+            kind,
+            self.value("row__time", lambda: sql.values.time(*self.column(name), fitted), kind=kind),
+            False,
+        )
 
     def span(self, option: str) -> int | float:
         """`delay` or `window`, in the units of `time`."""
@@ -126,44 +145,42 @@ class Inputs:
         moment = datetime.fromisoformat(str(as_value(training.cutoff, "timestamp", "training.cutoff")))
         return (as_utc(moment) - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
-    def integer(self, name: str, *, nullable: bool = False) -> str:
-        """A column as a 64-bit integer, for hashing."""
-        key = self.key(name)
-        if key.kind == "integer" and not nullable:
-            return key.value
-        value = self.scope.let(identifier(name), "integer", self.sql.random.integer(key.value, key.kind, nullable))
-        if key.kind not in NUMERIC:
-            self.scope.costly.add(value)
-        return value
-
     def row_key(self, *, checked_id: bool) -> Key | None:
         """A key that no two rows share, if there is one. Only a fit checks the id."""
         if self.source.position:
-            position = self.scope.read("row", "position", self.sql.values.column(self.source.position))
-            return Key(position, "row_key", "integer", nullable=False)
-        return replace(self.key(self.roles.id, "row_key"), nullable=False) if self.roles.id and checked_id else None
+            return Key("row_key", "integer", self.passed(self.source.position), nullable=False)
+        name = self.roles.id
+        return Key("row_key", self.facts.kinds[name], self.key(name), nullable=False) if name and checked_id else None
 
-    @cached_property
-    def identity(self) -> str:
-        """The integer that a row's fold, place and noise come from."""
-        if self.roles.id:
-            return self.integer(self.roles.id)
-        if position := self.row_key(checked_id=False):
-            return position.value
-        raise DataError(
-            f"The rows of {self.source.label} have no fixed order, so folds, shuffles and noise need a unique key. "
-            "Name one with `id` in the spec."
+    def integer(self, name: str | None = None) -> RowValue:
+        """A column as a 64-bit integer, for hashing. Without one, what stands for the row: its id or its position."""
+        is_group, name = name is not None, name or self.roles.id
+
+        def formula() -> Expr:
+            if name:
+                return sql.random.integer(self.key_sql(name), self.facts.kinds[name], is_group)
+            if self.source.position:
+                return Text(self.sql.values.column(self.source.position))
+            raise DataError(
+                f"The rows of {self.source.label} have no fixed order, so folds, shuffles and noise need a unique "
+                "key. Name one with `id` in the spec."
+            )
+
+        is_text = name is not None and self.facts.kinds.get(name) not in NUMERIC
+        return self.value(f"{identifier(name or 'row')}__integer", formula, (name, is_group), costly=is_text)
+
+    def value_hash(self, names: Sequence[str]) -> RowValue:
+        """The hashing trick's 60-bit hash of a column or a cross."""
+        name = f"{identifier(crossed(names))}__hash"
+        return self.value(
+            name,
+            lambda: sql.hashing.hash(names, list(map(self.key_sql, names)), [self.facts.kinds[each] for each in names]),
+            tuple(names),
+            costly=True,
         )
 
-    def hashed(self, owner: str, hint: str, integer: str, salt: object) -> str:
+    def random(self, integer: RowValue, salt: object) -> Expr:
         """A number that is uniform on [0, 2^31 - 1), decided by `integer` and `salt` alone."""
-        first, second, third = (md5_60(f"{salt}:{index}") for index in range(3))
-        spread = self.scope.let(integer.split("__")[0], "spread", self.sql.random.spread(integer))
-        seeded = self.scope.let(owner, f"{hint}_seeded", self.sql.random.seeded(spread, first, second))
-        return self.scope.let(owner, hint, self.sql.random.squared(seeded, third))
-
-    def value_hash(self, names: Sequence[str]) -> str:
-        """The hashing trick's 60-bit hash of a column or a cross."""
-        value = self.scope.let(identifier(crossed(names)), "hash", self.sql.hashing.hash(names, self.keys(names)))
-        self.scope.costly.add(value)
-        return value
+        name = f"{integer.name.split('__')[0]}__spread"
+        spread = self.value(name, lambda: sql.random.spread(integer if integer.costly else integer.formula()), integer)
+        return sql.random.hash(spread, *(md5_60(f"{salt}:{index}") for index in range(3)))

@@ -1,10 +1,13 @@
 """Safe, stable names for generated columns and tables."""
 
 import hashlib
+import json
 import re
+import textwrap
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 MAX_BYTES = 63  # PostgreSQL silently cuts longer names
 
@@ -55,6 +58,11 @@ def crossed(columns: Iterable[str]) -> str:
     return "_x_".join(columns)
 
 
+def feature_name(columns: Iterable[str]) -> str:
+    """What it is called in a model's tables. Only plain words go without quotes, so no two features share a name."""
+    return " x ".join(name if re.fullmatch(r"\w+", name) else json.dumps(name, ensure_ascii=False) for name in columns)
+
+
 def output_name(parts: Sequence[str]) -> str:
     """The name of an output column, before clashes with others are settled."""
     return shorten("_".join(slug(part) or digest(part) for part in parts))
@@ -82,7 +90,6 @@ class Namer:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {name.casefold() for name in taken}
-        self._given: dict[Hashable, str] = {}
 
     def claim(self, wanted: str) -> str:
         """A name that nothing else has."""
@@ -92,11 +99,17 @@ class Namer:
         self._taken.add(name.casefold())
         return name
 
-    def release(self, identity: Hashable) -> None:
-        self._taken.remove(self._given.pop(identity).casefold())
+    def numbered(self, wanted: str) -> str:
+        """The same, with a number in the place of a digest."""
+        return self.claim(next(name for name in _numbered(wanted) if name.casefold() not in self._taken))
 
-    def name(self, identity: Hashable, wanted: str) -> str:
-        """The same name every time for the same identity."""
-        if identity not in self._given:
-            self._given[identity] = self.claim(wanted)
-        return self._given[identity]
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}_{number}" for number in count(2))
+
+
+def comment(text: str, width: int = 120) -> str:
+    """Any text, as SQL comment lines."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return textwrap.fill(printable, width, initial_indent="-- ", subsequent_indent="-- ")

@@ -11,10 +11,9 @@ SOURCE = "source"  # the ref of the rows that a plan is given
 PREVIOUS = "previous."  # the prefix of refs to the model that an update adds to
 
 # What the result holds. "table": kept and encoded columns. "ordered": the same, in source order.
-# "beside": each row's position and encoded columns, to go beside a frame's own. "compact": that, for a sparse matrix.
-Shape = Literal["table", "ordered", "beside", "compact"]
-
-Role = Literal["fitted", "scratch", "view"]
+# "beside": each row's position and encoded columns, to go beside a frame's own.
+# "matrix": a row's position, a column's number and a value, for each entry of a sparse matrix.
+Shape = Literal["table", "ordered", "beside", "matrix"]
 
 _MARK = f"<{secrets.token_hex(8)}>"  # unguessable, so that no category value can pose as a ref
 
@@ -45,13 +44,18 @@ class Select:
 
 @dataclass(frozen=True)
 class Step:
-    """One SELECT. A fitted step is part of the model; the others last for one run, and a view need not be stored."""
+    """A table to build. A fitted one is part of the model, and the others last for one run."""
 
     name: str
     select: Select
     description: str
-    role: Role = "scratch"
-    unique: tuple[str, ...] = ()  # the columns that identify a row, and that joins use
+    is_fitted: bool
+    unique: tuple[str, ...]  # the columns that joins use
+    is_crowded: bool  # whether it stacks so many features that each should be quick to find
+
+    @property
+    def indexed(self) -> tuple[str, ...]:
+        return tuple(key for key in self.unique if key != "feature" or self.is_crowded)
 
 
 @dataclass(frozen=True)
@@ -72,19 +76,17 @@ class Column:
     description: str
     encoder: int  # its encoder's place in the spec
     inputs: tuple[str, ...]  # the source columns that it encodes
-    span: int = 0  # how many columns of a sparse matrix it stands for, if not just itself
 
 
 @dataclass(frozen=True)
 class Plan:
     steps: tuple[Step, ...]
     checks: tuple[Check, ...]  # to run after the steps
-    columns: tuple[Column, ...]  # those of the result
-    model_columns: tuple[Column, ...]  # the same, unless the result is compact
-    kept: tuple[str, ...]  # the source columns that the output has before the encoded ones
-    result: Select | None  # the encoded rows
-    listed: bool = False  # whether those are a row for each filled hash bucket
+    result: Select | None = None  # the encoded rows
+    columns: tuple[Column, ...] = ()  # the encoded ones among their columns
+    kept: tuple[str, ...] = ()  # the source columns that come before those
+    width: int = 0  # if the result has a row for each entry of a matrix, that matrix's number of columns
 
     @property
     def fitted(self) -> tuple[Step, ...]:
-        return tuple(step for step in self.steps if step.role == "fitted")
+        return tuple(step for step in self.steps if step.is_fitted)

@@ -1,155 +1,142 @@
-"""A row as an encoder sees it: every method gives the name of a value that a formula can use."""
+"""A row as an encoder sees it: every method gives an expression that a formula can use."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
-from sqlenc.compiler import schemes
-from sqlenc.compiler.cells import Cells
-from sqlenc.compiler.names import crossed, identifier
-from sqlenc.compiler.schemes import Everything, Reader, Summary
-from sqlenc.compiler.scope import Key, Lookup
-from sqlenc.compiler.tables import Grouping, Outcome, Tables
+from sqlenc.compiler.expressions import Expr, Text, is_known, sql, when
+from sqlenc.compiler.facts import spell
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import Namer, identifier
+from sqlenc.compiler.plan import PREVIOUS, SOURCE, ref
+from sqlenc.compiler.queries import Query
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, Seen, View
+
+Reader = Callable[[Measure], Expr]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A number whose mean is estimated: the target, or for multiclass the 0/1 indicator of one class."""
+
+    parts: tuple[str, ...]  # what it adds to an output's name
+    suffix: str  # what it adds to a measure's name
+    value: Expr
+    total: Measure
+    moments: tuple[Measure, Measure, Measure]  # the count, sum and sum of squares that variances come from
+    place: int | None = None
+
+    def __str__(self) -> str:
+        return f"class {self.parts[0]}" if self.parts else "the target"
 
 
 class Row:
-    """A training row under the spec's scheme, or a new row under the fitted model."""
+    """The measures that every model keeps, and what is commonly made of them."""
 
-    def __init__(self, tables: Tables, *, training: bool, compact: bool = False) -> None:
-        self.tables, self.inputs, self.scope = tables, tables.inputs, tables.inputs.scope
-        self.d, self.sql, self.facts = self.inputs.d, self.inputs.sql, self.inputs.facts
-        self.training = training
-        self.compact = compact  # whether the output is for a sparse matrix
-        self._options = self.inputs.roles.training
-        self._everything = Everything(tables)
-        self._summaries: dict[Hashable, Reader] = {}
-        self._cells: dict[Grouping, Cells] = {}
+    def __init__(self, inputs: Inputs, *, updating: bool = False) -> None:
+        self.inputs, self.facts, self.roles, self.updating = inputs, inputs.facts, inputs.roles, updating
+        label, weight = inputs.label, inputs.weight
+        self.rows = self.plain_rows = Measure("row_count", "count", None, "The number of rows.")
+        self.labels = self.plain_labels = Measure("label_count", "count", label, "The number of labelled rows.")
+        self.squares: Measure | None = None
+        if weight:
+            self.labels = Measure("label_count", "sum", when(is_known(label), weight), "The labelled rows' weight.")
+            self.plain_labels = Measure("unweighted_labels", "count", self.weighed(label), "Those above 0.")
+        if weight and self.roles.counts:
+            self.rows = Measure("row_count", "sum", weight, "The weight of the rows.")
+            self.plain_rows = Measure("unweighted_rows", "count", self.weighed(Text("1")), "Those above 0.")
+        elif weight:
+            self.squares = Measure("weight_squares", "sum", when(is_known(label), weight * weight), "Its squares.")
+
+    def weighed(self, value: Expr) -> Expr:
+        """NULL on a row of weight 0."""
+        return when(self.inputs.weight > 0, value) if self.inputs.weight else value
+
+    def weighted(self, value: Expr) -> Expr:
+        return value * self.inputs.weight if self.inputs.weight else value
+
+    @property
+    def label_counts(self) -> list[Measure]:
+        return list(filter(None, dict.fromkeys([self.labels, self.plain_labels, self.squares])))
+
+    @property
+    def for_variance(self) -> tuple[Measure, Callable[[Expr], Expr]]:
+        """How rows count toward a variance. Weights that only compare rows may spell the label, so have no say."""
+        return (self.plain_labels, self.weighed) if self.squares else (self.labels, self.weighted)
 
     @cached_property
-    def scheme(self) -> Everything:
-        """What the row sees of its own category. It is made on first use, since only some encoders need folds."""
-        options = self._options
-        if not self.training:
-            return schemes.FinalWindow(self.tables) if options.trailing else self._everything
-        return {
-            "kfold": schemes.OtherFolds,
-            "holdout": schemes.BeforeCutoff,
-            "expanding": schemes.EarlierTimes if options.time else schemes.EarlierRows,
-            "leave_one_out": schemes.LeaveOneOut,
-            "in_sample": Everything,
-        }[options.scheme](self.tables)
-
-    @property
-    def priors(self) -> Everything:
-        """What the prior and `m` come from. Where they would differ by one row only, that would spell out its label."""
-        return self._everything if isinstance(self.scheme, schemes.LeaveOneOut | schemes.EarlierRows) else self.scheme
-
-    @property
-    def counts(self) -> Everything:
-        """What counts of rows come from. A new row is not in its own count, so outside in_sample nor is any other."""
-        if not self.training or self._options.time or self._options.scheme == "in_sample":
-            return self.scheme
-        return schemes.LeaveOneOut(self.tables)
-
-    @property
-    def by_cell(self) -> bool:
-        """Whether formulas can be worked out for each cell. A new row may be in none."""
-        return self.training and self.scheme.by_cell
-
-    def of_cell(self, of: Grouping, formula: str, hint: str) -> str:
-        """The value, for the row's cell, of a formula of what is seen of `tables.stacked(of)`."""
-        stack = self.tables.stacked(of)
-        if stack not in self._cells:
-            self._cells[stack] = Cells(self.scheme, stack)
-        step, column = self._cells[stack].add(formula, hint)
-        return self.scope.pull(of.name, self.tables.part("encoded", step, of), column)
-
-    def overall(self, stat: str) -> str:
-        return self.evidence(self.priors, self.tables.overall, stat)
-
-    def evidence(self, scheme: Everything, of: Grouping, stat: str) -> str:
-        """What `scheme` shows of a statistic of the labels, in units of one row's evidence."""
-        value = self.tables.effective(lambda each: scheme.seen(of, each), stat)
-        return self.scope.let(of.name, f"effective_{stat}", value) if self.inputs.roles.relative else value
-
-    def full_size(self, count: str) -> str:
-        """A count of the visible rows, on the scale that it has when all training rows are visible."""
-        scale = self.scheme.scale()
-        if isinstance(scale, Lookup):
-            scale = self.scope.pull("overall", scale, "scale")
-        return str(self.sql.sums.times(count, scale))
-
-    def prior(self, outcome: Outcome) -> str:
-        """The mean of the outcome; NULL while no row is visible."""
-        mean = self.sql.sums.ratio(self.overall(outcome.total), self.overall("label_count"))
-        return self.scope.let("overall", f"mean{outcome.suffix}", mean)
-
-    def was_fitted(self, of: Grouping) -> str:
-        """The condition that some training row had this row's category."""
-        count = self.scope.pull(f"{of.name}_fitted", self.tables.totals(of), "row_count")
-        return str(self.sql.values.is_known(count))
-
-    def m(self, of: Grouping, outcome: Outcome) -> str:
-        """The smoothing that `auto` estimates; NULL stands for infinity."""
-        tables, smoothing = self.tables, self.sql.smoothing
-        guard = tables.guard("label_count") if self.inputs.roles.counts else None
-        suffixes = [each.suffix for each in tables.outcomes]
-
-        def terms(stat: Reader) -> dict[str, str]:
-            found: dict[str, str] = {}
-            for each in tables.outcomes:
-                read = map(stat, tables.moments(each))
-                found |= self.smoothing_terms(each.suffix, *read, guard and stat(guard))
-            return found
-
-        def finish(summed: str, keys: Sequence[Key]) -> str:
-            return str(smoothing.table(summed, keys, suffixes, bool(guard)))
-
-        summary = Summary("smoothing", None, "The smoothing m for {}", terms, finish, [f"m{x}" for x in suffixes])
-        return self._across(self.priors, of, summary)(f"m{outcome.suffix}")
-
-    def smoothing_terms(self, suffix: str, *sums: str | None) -> dict[str, str]:
-        """What one category adds to the sums that `auto` needs."""
-        terms = {name + suffix: self.sql.smoothing.term(name, *sums) for name in self.sql.smoothing.terms}
-        return {name: term for name, term in terms.items() if term}
-
-    def rare(self, of: Grouping, stat: str, min_count: float) -> str:
-        """A statistic of the bin that pools every category with fewer than `min_count` visible labels."""
-        guard = self.tables.guard(stat)
-        pooled = ["label_count", *(each.total for each in self.tables.outcomes), *([guard] if guard else [])]
-        pooled += ["weight_squares"] * self.inputs.roles.relative
-        scale, scale_table = self.scheme.scale_in_step()
-
-        def terms(read: Reader) -> dict[str, str]:
-            size = self.sql.sums.times(self.tables.effective(read, "label_count"), scale)
-            return {name: self.sql.schemes.if_rare(read(name), size, min_count) for name in pooled}
-
-        description = f"Counts and sums, pooled over {{}} that has fewer than {min_count:g} labels"
-        summary = Summary(
-            "rare", min_count, description, terms, lambda ctes, _: self.sql.schemes.summed(ctes), pooled, scale_table
+    def outcomes(self) -> tuple[Outcome, ...]:
+        label, namer = self.facts.label, Namer()
+        if label is None or label.task != "multiclass":
+            return (self._outcome((), "", self.inputs.label, None),) if label else ()
+        return tuple(
+            self._outcome(
+                (spell(value),),
+                "_" + namer.claim(identifier(f"c {spell(value)}", 20)[2:] or "c"),
+                sql.values.is_class(self.inputs.label, place),
+                place,
+            )
+            for place, value in enumerate(label.classes)
         )
-        read = self._across(self.scheme, of, summary)
-        return str(self.sql.sums.settled(read(stat), read(guard))) if guard else read(stat)
 
-    def _across(self, scheme: Everything, of: Grouping, summary: Summary) -> Reader:
-        identity = (of, summary.kind, summary.variant)
-        if identity not in self._summaries:
-            self._summaries[identity] = scheme.across(of, summary)
-        return self._summaries[identity]
+    def _outcome(self, parts: tuple[str, ...], suffix: str, value: Expr, place: int | None) -> Outcome:
+        about = f"The rows of class {parts[0]}" if parts else "The sum of the target"
+        total = Measure(f"label_sum{suffix}", "sum", self.weighted(value), f"{about}.")
+        count, weigh = self.for_variance
+        if self.origin:
+            shifted = self.inputs.value(
+                "row__shifted", lambda: value - sql.select.scalar("origin", self.origin), kind="float"
+            )
+            sums = Measure("shifted_sum", "sum", weigh(shifted), "The sum of the target less its origin.")
+            squares = Measure("shifted_squares", "sum", weigh(shifted * shifted), "The sum of the squares of that.")
+        else:  # a 0 or a 1 is its own square
+            unweighted = Measure(f"unweighted_sum{suffix}", "sum", weigh(value), f"{about}, without weights.")
+            sums = squares = unweighted if self.squares else total
+        return Outcome(parts, suffix, value, total, (count, sums, squares), place)
 
-    def sketch(self, columns: tuple[str, ...], width: int, depth: int) -> list[Grouping]:
-        """The rows of a count-min sketch: each groups the categories into `width` buckets in its own way."""
-        name, value = identifier(crossed(columns)), self.inputs.value_hash(columns)
-        groupings = []
-        for index in range(depth):
-            hashed = self.inputs.hashed(name, f"sketch_{index}", value, f"sketch:{index}")
-            bucket = self.scope.let(name, f"bucket_{index}", self.sql.hashing.bucket(hashed, width))
-            keys = (Key(bucket, "bucket", "integer", nullable=False),)
-            about = f"each bucket in row {index} of the sketch of {', '.join(columns)}"
-            groupings.append(self.tables.grouping_of((columns, width, index), f"{name}_sketch_{index}", keys, about))
-        return groupings
+    @cached_property
+    def origin(self) -> Query | None:
+        """Squares of a target near 1e9 would lose its variance, so they are taken about its mean."""
+        if not (self.facts.label and self.facts.label.task == "regression"):
+            return None
+        select = sql.select.everything(ref(PREVIOUS + "origin"))
+        if not self.updating and self.inputs.source.find(str(self.roles.target)):  # new rows need no label
+            select = sql.stacks.origin(ref(SOURCE), self.inputs.label_sql)
+        return Query("origin", "What the target is shifted by before it is squared.", select, storage="fitted")
 
-    def uniforms(self, name: str) -> list[str]:
-        """Two independent random numbers in (0, 1), decided by the row's id, the seed and `name`."""
-        owner, identity, seed = identifier(name), self.inputs.identity, self._options.seed
-        hashes = [self.inputs.hashed(owner, f"noise_{index}", identity, f"{seed}:{name}:{index}") for index in range(2)]
-        return [self.sql.random.uniform(each) for each in hashes]
+    @cached_property
+    def measures(self) -> list[Measure]:
+        sums = [measure for each in self.outcomes for measure in (each.total, *each.moments)]
+        return list(dict.fromkeys([self.rows, self.plain_rows, *(self.label_counts if sums else ()), *sums]))
+
+    def guard(self, measure: Measure) -> Measure | None:
+        """Subtracting weights can leave 1e-17 where no row is left. This exact count tells."""
+        exact = self.plain_rows if measure == self.rows else self.plain_labels
+        return exact if self.roles.weight and measure.aggregate == "sum" and measure in self.measures else None
+
+    def effective(self, read: Reader, measure: Measure) -> Expr:
+        """A sum over labelled rows, in units of one row's evidence.
+
+        Where weights only compare rows, rows of total weight W are worth W^2 / (sum of w^2) rows, which is Kish's
+        effective sample size: their number if the weights are equal, and 1 if one of them outweighs the rest.
+        """
+        return (read(measure) * self.unit(read)).or_else() if self.squares else read(measure)
+
+    def unit(self, read: Reader) -> Expr:
+        """How many rows' evidence a weight of 1 is."""
+        assert self.squares
+        return read(self.labels) / read(self.squares)
+
+    def reader(self, group: Grouping, view: View = "labels") -> Reader:
+        return lambda measure: Seen(measure, group, view)
+
+    def overall(self, measure: Measure) -> Expr:
+        return self.effective(self.reader(ALL_ROWS, "prior"), measure)
+
+    def prior(self, outcome: Outcome) -> Expr:
+        """The mean of the outcome; NULL while no row is visible."""
+        return Seen(outcome.total, ALL_ROWS, "prior") / Seen(self.labels, ALL_ROWS, "prior")
+
+    def was_fitted(self, group: Grouping) -> Expr:
+        """The condition that some training row had this row's category."""
+        return is_known(Seen(self.rows, group, "all"))

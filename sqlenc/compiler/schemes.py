@@ -1,318 +1,317 @@
-"""Schemes: which rows' statistics a row sees. Each serves every statistic, and so every formula."""
+"""Schemes: which rows a row sees. Each serves every measure, and so every formula."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
+from sqlenc.compiler.expressions import Expr, column, compare, d, sql, when
 from sqlenc.compiler.facts import Value
-from sqlenc.compiler.plan import Check, Role, Select, ref
-from sqlenc.compiler.scope import Key, Lookup
-from sqlenc.compiler.tables import ROWS, Grouping, Stat, Tables
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.joins import Join, Joined
+from sqlenc.compiler.queries import Key, Query
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, View
+from sqlenc.compiler.stacks import Statistics, keys_of, stacked_rows
 from sqlenc.errors import SpecError
-
-Reader = Callable[[str], str]  # from the name of a statistic or column to the SQL for it
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Something that is summed across the categories of a grouping, such as the rare bin."""
+class Wanted:
+    """What is asked of a scheme, so that it works out no more."""
 
-    kind: str
-    variant: Hashable
-    description: str  # with {} for what the grouping is about
-    terms: Callable[[Reader], dict[str, str]]  # what one category adds to each sum, from its statistics
-    finish: Callable[[str, Sequence[Key]], str]  # the step's SQL, from the CTEs that do the summing and their keys
-    columns: Sequence[str]  # those of the step, besides its keys
-    scale: str | None = None  # the table of the scheme's scale, if the terms read it
+    groups: Sequence[Grouping]
+    measures: Sequence[Measure]
+    summed: bool = False  # whether anything is summed across categories
 
 
-class Everything:
-    """A row sees all the training rows: scoring, and in_sample training."""
+@dataclass(eq=False)
+class Scheme:
+    """A row sees all the training rows, as under in_sample. A subclass hides some."""
+
+    stats: Statistics
+    wanted: Wanted
 
     about = "all training rows"
-    slot: Key | None = None  # what, besides its category, decides what a row sees
-    where: str | None = None  # which rows are output
-    by_cell = True  # whether rows of one category and slot all see the same
+    views: ClassVar[tuple[View, ...]] = ("labels", "prior", "rows")  # what it applies to
 
-    def __init__(self, tables: Tables) -> None:
-        self.tables, self.inputs, self.scope, self.sql = tables, tables.inputs, tables.inputs.scope, tables.sql
+    def __post_init__(self) -> None:
+        self.row, self.inputs = self.stats.row, self.stats.row.inputs
+        self.training = self.inputs.roles.training
 
-    def lookup(self, of: Grouping, stat: str) -> Lookup:
-        """The step that holds what a row sees of a statistic."""
-        return self.tables.totals(of)
-
-    def seen(self, of: Grouping, stat: str) -> str:
-        """The name of a statistic of the row's category; 0 when it has no visible rows."""
-        value, lookup = self._column(of, stat)
-        guard = self.tables.guard(stat)
-        settled = self.sql.sums.settled(value, guard and self._column(of, guard)[0])
-        return self.scope.let(of.name, stat, settled, lookup)
-
-    def _column(self, of: Grouping, stat: str) -> tuple[str, Lookup]:
-        lookup = self.lookup(of, stat)
-        return self.sql.select.qualified(lookup.name, stat), lookup
-
-    def across(self, of: Grouping, summary: Summary) -> Reader:
-        """Names for the columns of a summary of the visible rows."""
-        return self._reader(of, summary, self._summary(of, summary))
-
-    def _summary(self, of: Grouping, summary: Summary) -> Lookup:
-        seen = self.lookup(of, "label_count")
-
-        def render() -> str:
-            if self.tables.is_cut_from_stack(seen, of):
-                return self.tables.unstacked(self._summary(self.tables.stacked(of), summary), of, summary.columns)
-            terms = summary.terms(lambda stat: self.sql.select.qualified("stats", stat))
-            return summary.finish(self.sql.schemes.across_all(seen.table, terms, of.apart), of.apart)
-
-        description = f"{summary.description.format(of.about)}."
-        return self.tables.add(summary.kind, of, of.apart, description, render, variant=summary.variant, role=of.role)
-
-    def _reader(self, of: Grouping, summary: Summary, step: Lookup) -> Reader:
-        owner = f"{of.name}_rare" if summary.kind == "rare" else of.name
-        return lambda column: self.scope.pull(owner, step, column)
-
-    def scale(self) -> "str | Lookup | None":
-        """All training rows over those that a row sees, where a scheme hides a share of them: a number, or its step."""
+    @staticmethod
+    def slot_of(inputs: Inputs) -> Key | None:
+        """What it needs the rows counted by, besides their categories."""
         return None
 
-    def scale_in_step(self) -> tuple[str | None, str | None]:
-        """The same for a step of its own: the SQL, and the table that it must join as `scale`."""
-        scale = self.scale()
-        return (
-            (self.sql.select.qualified("scale", "scale"), scale.table) if isinstance(scale, Lookup) else (scale, None)
-        )
+    @property
+    def slot(self) -> tuple[Key, ...]:
+        """What, besides its category, decides what a row sees."""
+        return ()
 
-    def checks(self) -> list[Check]:
-        return []
+    @property
+    def scale(self) -> Expr | float | None:
+        """All training rows over those that a row sees, if it hides a share of them."""
+        return None
+
+    @cached_property
+    def visible(self) -> Query:
+        """The measures that a row sees, by category and slot."""
+        return self.stats.totals
+
+    def join(self, stack: Query, group: Grouping, *, by_category: bool = True) -> Join:
+        return Join(stack, group.keys * by_category + self.slot, group)
+
+    def seen(self, measure: Measure, group: Grouping) -> Expr:
+        return Joined(self.join(self.visible, group), measure.name)
+
+    def summed(
+        self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool
+    ) -> Query:
+        """The sum of each term across a feature's categories, for each slot. A term reads the table `stats`."""
+        select = sql.schemes.summed(self.visible, (), dict(terms), self.stats.among("stats", groups))
+        return Query("summed", "Sums across each feature's categories.", select)
+
+    def checks(self) -> Iterator[tuple[str, Expr, str]]:
+        """The name, the SELECT and the message of each check on the split."""
+        return iter(())
+
+    def _visible(self, select: Expr) -> Query:
+        keys, description = (*keys_of(self.wanted.groups), *self.slot), f"What a training row sees: {self.about}."
+        return Query("visible", description, select, keys, features=len(self.wanted.groups))
 
 
-class FinalWindow(Everything):
-    """Scoring after training with a delay or a window."""
+class FinalWindow(Scheme):
+    """Scoring, after training with a delay or a window."""
 
     about = "the final window of the training rows"
 
-    def lookup(self, of: Grouping, stat: str) -> Lookup:
-        self.tables.totals(of)
-        return self.tables.recent(of)
+    @cached_property
+    def tables(self) -> tuple[Query, Query]:
+        return self.stats.recent(self.wanted.groups)
+
+    @cached_property
+    def visible(self) -> Query:
+        return self.tables[1]
 
 
-class LeaveOneOut(Everything):
-    """A row sees its category's totals less itself."""
+class LeaveOneOut(Scheme):
+    """A row sees its category's totals less itself. A prior without the row would spell out its label."""
 
     about = "all other rows"
-    by_cell = False
+    views = ("labels", "rows")
 
-    def _column(self, of: Grouping, stat: str) -> tuple[str, Lookup]:
-        total, lookup = super()._column(of, stat)
-        return self.sql.sums.minus(total, self.sql.sums.own(self.tables.stats[stat])), lookup
-
-    def across(self, of: Grouping, summary: Summary) -> Reader:
-        everything = Everything(self.tables)
-        summed = everything.across(of, summary)
-        including = summary.terms(lambda stat: everything.seen(of, stat))
-        without = summary.terms(lambda stat: self.seen(of, stat))
-        minus = self.sql.sums.minus
-        return lambda term: self.scope.let(
-            of.name, f"others_{term}", minus(summed(term), minus(including[term], without[term]))
-        )
+    def seen(self, measure: Measure, group: Grouping) -> Expr:
+        if not measure.adds:
+            raise SpecError(f"One row cannot be taken out of a {measure.aggregate}, as leave_one_out needs. Use kfold.")
+        others = super().seen(measure, group) - sql.stacks.own(measure, measure.of)
+        guard = self.row.guard(measure)
+        return when(self.seen(guard, group) > 0, others, 0) if guard else others
 
 
-class Slotted(Everything):
-    """What a row sees is worked out once for each category and slot, in a `visible` step that rows then join."""
-
-    slot: Key
-    order: tuple[Key, ...]  # of the slots, where a row sees the earlier ones
-
-    def __init__(self, tables: Tables) -> None:
-        super().__init__(tables)
-        self._needed: dict[Grouping, set[str]] = defaultdict(set)
-        self._summarised: set[Grouping] = set()
-
-    def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        raise NotImplementedError
-
-    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str], scale: str | None) -> str:
-        return str(self.sql.schemes.across_earlier(visible, of.apart, self.slot, self.order, stats, terms))
-
-    def _keys(self, of: Grouping) -> tuple[Key, ...]:
-        return (*of.keys, self.slot)
-
-    def lookup(self, of: Grouping, stat: str) -> Lookup:
-        def render() -> str:
-            stats = [stat for stat in self.tables.stats.values() if stat.name in self._needed[of]]
-            return self._visible(of, stats, of in self._summarised)
-
-        self._needed[of].add(stat)
-        description = f"Counts and sums for {of.about} that a training row sees: those of {self.about}."
-        read_once = (of.members or not self.by_cell) and of not in self._summarised
-        role: Role = "view" if read_once else "scratch"
-        return self.tables.add("visible", of, self._keys(of), description, render, role=role)
-
-    def across(self, of: Grouping, summary: Summary) -> Reader:
-        stats: list[str] = []
-
-        def read(stat: str) -> str:
-            stats.extend({stat} - {*stats})
-            return str(self.sql.select.qualified("stats", stat))
-
-        terms = summary.terms(read)
-        self._needed[of].update(stats)
-        self._summarised.add(of)
-        visible, keys = self.lookup(of, "label_count").table, (*of.apart, self.slot)
-        step = self.tables.add(
-            f"{summary.kind}_visible",
-            of,
-            keys,
-            f"{summary.description.format(of.about)}, from {self.about}.",
-            lambda: summary.finish(self._summed(of, visible, stats, terms, summary.scale), keys),
-            variant=summary.variant,
-        )
-        return self._reader(of, summary, step)
-
-
-class OtherFolds(Slotted):
+class OtherFolds(Scheme):
     """kfold."""
 
     about = "the other folds"
+    views: ClassVar[tuple[View, ...]] = ("labels", "prior")
 
-    def __init__(self, tables: Tables) -> None:
-        super().__init__(tables)
-        self.slot = tables.slot = self._fold()
-
-    def _fold(self) -> Key:
-        inputs, training = self.inputs, self.inputs.roles.training
+    @staticmethod
+    def slot_of(inputs: Inputs) -> Key:
+        training, label = inputs.roles.training, inputs.facts.label
         if training.fold_column:
-            key = inputs.key(training.fold_column)
-            return Key(key.value, "fold", key.kind, nullable=False)
-        integer = inputs.integer(training.group, nullable=True) if training.group else inputs.identity
-        dealt = inputs.hashed("row", "hash", integer, training.seed)
+            return Key("fold", inputs.facts.kinds[training.fold_column], inputs.key(training.fold_column), False)
+        dealt = inputs.random(integer := inputs.integer(training.group), training.seed)
         if training.stratify:
-            assert inputs.facts.label
-            if inputs.facts.label.task == "regression":
+            if not label or label.task == "regression":
                 raise SpecError("training.stratify needs classes, but the task is regression. Remove it.")
-            by_class = self.sql.values.or_else(inputs.d.as_integer(inputs.label), -2)
-            dealt = self.scope.let("row", "place", self.sql.random.place(dealt, integer, by_class))
-            self.scope.costly.add(dealt)
-        return Key(
-            self.scope.let("row", "fold", self.sql.schemes.fold(dealt, training.folds)), "fold", "integer", False
-        )
+            dealt = sql.random.place(dealt, integer, d.as_integer(inputs.label).or_else(-2))
+        note = f"The fold, from a hash of the {'group' if training.group else 'id'} that is the same on every engine."
+        costly = training.stratify or not inputs.d.recomputes_folds
+        fold = inputs.value("row__fold", lambda: d.mod(dealt, training.folds), note=note, costly=costly)
+        return Key("fold", "integer", fold, nullable=False)
 
     @property
-    def folds(self) -> tuple[Value, ...]:
-        """The folds whose rows are output."""
-        training = self.inputs.roles.training
-        return self.inputs.facts.folds if training.fold_column else tuple(range(training.folds))
+    def slot(self) -> tuple[Key, ...]:
+        assert self.stats.slot
+        return (self.stats.slot,)
 
     @property
-    def fold_table(self) -> str:
-        return self.tables.cells(self.tables.overall, self.slot).table
+    def output_folds(self) -> tuple[Value, ...]:
+        return self.inputs.facts.folds if self.training.fold_column else tuple(range(self.training.folds))
 
-    def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        cells, totals = self.tables.cells(of, self.slot).table, self.tables.totals(of).table
-        if self.inputs.roles.weight:
-            return str(self.sql.schemes.other_folds_added(cells, of.keys, self.slot, stats))
-        return str(self.sql.schemes.other_folds(cells, totals, of.keys, stats, own))
+    @property
+    def fixed_scale(self) -> float | None:
+        """Folds that come from a hash are even."""
+        return None if self.training.fold_column else self.training.folds / (self.training.folds - 1)
 
-    def _summed(self, of: Grouping, visible: str, stats: list[str], terms: dict[str, str], scale: str | None) -> str:
-        totals = self.tables.totals(of).table
-        schemes = self.sql.schemes
-        if self.inputs.roles.weight:
-            return str(
-                schemes.across_each_fold(
-                    totals, visible, self.fold_table, of.keys, of.apart, self.slot, stats, terms, scale
-                )
-            )
-        return str(schemes.across_other_folds(totals, visible, of.apart, self.slot, stats, terms, scale))
+    @property
+    def scale(self) -> Expr | float:
+        return self.fixed_scale or Joined(Join(self.folds, self.slot), "scale")
 
-    def scale(self) -> str | Lookup:
-        training = self.inputs.roles.training
-        if training.scheme == "kfold" and not training.fold_column:
-            return str(self.inputs.d.number(training.folds / (training.folds - 1)))
-        description = "All training rows, over those that a row sees on average."
-        only = 1 if self.where else None
-        return self.tables.add(
-            "scale", self.tables.overall, (), description, lambda: self.sql.schemes.scale(self.fold_table, only)
+    @cached_property
+    def folds(self) -> Query:
+        only = self.output_folds[0] if self.training.scheme == "holdout" else None
+        select = sql.schemes.folds(self.stats.cells, ALL_ROWS.name, *self.slot, self.fixed_scale, only)
+        return Query("folds", "Each fold, and all rows over those that it sees. NULL leaves none out.", select)
+
+    @cached_property
+    def visible(self) -> Query:
+        wanted, stats = self.wanted, self.stats
+        arguments = (
+            keys_of(wanted.groups),
+            *self.slot,
+            wanted.measures,
+            wanted.summed,
+            stats.among("cells", wanted.groups),
         )
+        if self.inputs.weight or not all(measure.adds for measure in wanted.measures):
+            return self._visible(sql.schemes.other_folds_merged(stats.cells, *arguments))
+        return self._visible(sql.schemes.other_folds(stats.cells, stats.totals, *arguments))
 
-    def lookup(self, of: Grouping, stat: str) -> Lookup:
-        self.tables.cells(of, self.slot)
-        return super().lookup(of, stat)
+    def summed(
+        self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool
+    ) -> Query:
+        stats, where = self.stats, self.stats.among("stats", groups)
+        if exact:
+            select = sql.schemes.every_fold(stats.totals, self.visible, self.folds, keys_of(groups), measures, where)
+            states = Query("states", "Each category, as each fold sees it.", select)
+            return Query("summed", "Sums across the categories.", sql.schemes.summed(states, self.slot, dict(terms)))
+        select = sql.schemes.states(self.visible, self.slot, measures, where, stats.totals)
+        states = Query("states", "Each category of all rows; then of each fold's, with and without them.", select)
+        select = sql.schemes.summed(states, self.slot, dict(terms), None, True)
+        changes = Query("changes", "The sums across all categories, and what each fold adds to them.", select)
+        return Query("summed", "The sums without each fold.", sql.schemes.less_each_fold(changes, list(terms)))
 
-    def checks(self) -> list[Check]:
-        training = self.inputs.roles.training
-        column = training.fold_column or training.group
-        fix = f"Use a column with more values than {column!r}" if column else "Add rows, or set `training.fold_column`"
-        message = f"Every labelled row falls in one fold, which leaves it nothing to be encoded from. {fix}."
-        return [Check("folds", Select.parse(self.sql.schemes.one_fold(self.fold_table)), message)]
+    def checks(self) -> Iterator[tuple[str, Expr, str]]:
+        name = self.training.fold_column or self.training.group
+        fix = f"Use a column with more values than {name!r}" if name else "Add rows, or set `training.fold_column`"
+        select = sql.schemes.one_fold(self.stats.cells, ALL_ROWS.name, column("cells", "label_count") > 0)
+        yield (
+            "folds",
+            select,
+            f"Every labelled row falls in one fold, which leaves it nothing to be encoded from. {fix}.",
+        )
 
 
 class BeforeCutoff(OtherFolds):
     """holdout: two folds, of which only the later is output."""
 
     about = "the rows before the cutoff"
+    views = Scheme.views
+    output_folds, fixed_scale = (1,), None
 
-    def _fold(self) -> Key:
-        fold = self.scope.let(
-            "row", "fold", self.sql.schemes.holdout_fold(self.inputs.time.value, self.inputs.cutoff())
-        )
-        self.where = self.sql.schemes.is_held_out(fold)
-        return Key(fold, "fold", "integer", nullable=False)
+    @staticmethod
+    def slot_of(inputs: Inputs) -> Key:
+        fold = inputs.value("row__fold", lambda: when(inputs.time.value < inputs.cutoff(), 0, 1))
+        return Key("fold", "integer", fold, nullable=False)
 
-    @property
-    def folds(self) -> tuple[Value, ...]:
-        return (1,)
+    @classmethod
+    def is_output(cls, inputs: Inputs) -> Expr:
+        return compare(cls.slot_of(inputs).value, "=", 1)
 
-    def checks(self) -> list[Check]:
-        training = self.inputs.roles.training
-        counted = "label_count" if self.inputs.facts.label else "row_count"
+    def checks(self) -> Iterator[tuple[str, Expr, str]]:
+        counted = column("cells", "label_count" if self.row.outcomes else "row_count") + column("cells", "fold")
         message = (
-            f"The cutoff {training.cutoff} leaves no rows to count before it, or none to output from it on. "
-            f"Choose one inside the range of {training.time!r}."
+            f"The cutoff {self.training.cutoff} leaves no rows to count before it, or none to output from it on. "
+            f"Choose one inside the range of {self.training.time!r}."
         )
-        return [Check("cutoff", Select.parse(self.sql.schemes.empty_side(self.fold_table, counted)), message)]
+        yield "cutoff", sql.schemes.one_fold(self.stats.cells, ALL_ROWS.name, counted > 0), message
 
 
-class EarlierTimes(Slotted):
+class EarlierTimes(Scheme):
     """expanding, by time."""
 
     about = "strictly earlier times"
 
-    def __init__(self, tables: Tables) -> None:
-        super().__init__(tables)
-        self.slot = tables.slot = self.inputs.time
-        self.order = (self.slot,)
+    @staticmethod
+    def slot_of(inputs: Inputs) -> Key | None:
+        return inputs.time
 
-    def lookup(self, of: Grouping, stat: str) -> Lookup:
-        self.tables.cells(of, self.slot)
-        return super().lookup(of, stat)
+    @property
+    def slot(self) -> tuple[Key, ...]:
+        return (self.inputs.time,)
 
-    def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        cells, span = self.tables.cells(of, self.slot).table, self.inputs.span
-        delay, window = span("delay"), span("window")
-        if window and not own:
-            return str(self.sql.schemes.within_window(cells, of.keys, self.slot, stats, delay, window))
-        return str(self.sql.schemes.earlier_times(cells, of.keys, self.slot, stats, own, delay, window))
+    @property
+    def order(self) -> tuple[Key, ...]:
+        """That of the slots."""
+        return self.slot
+
+    def _changes(self) -> Query:
+        """What arrives at each slot, and with a window what leaves."""
+        wanted, spans = self.wanted, (self.inputs.span("delay"), self.inputs.span("window"))
+        if not any(spans):
+            return self.stats.cells
+        arguments = keys_of(wanted.groups), self.inputs.time, wanted.measures, *spans
+        select = sql.schemes.events(self.stats.cells, *arguments, self.stats.among("cells", wanted.groups))
+        events = Query("events", "When rows are encoded, when labels arrive, and when they leave.", select)
+        return Query("changes", "The same, for each category and time.", sql.schemes.merged_events(events, *arguments))
+
+    @cached_property
+    def _running(self) -> Query:
+        wanted, changes = self.wanted, self._changes()
+        where = self.stats.among("changes", wanted.groups) if changes.name == "cells" else None
+        arguments = keys_of(wanted.groups), self.order, wanted.measures, wanted.summed, where
+        spans = (self.inputs.span("delay"), self.inputs.span("window")) if self.training.window else None
+        block = sql.schemes.block_kind(self.inputs.time, *spans) if spans else None
+        return self._visible(sql.schemes.running(changes, *arguments, block))
+
+    @cached_property
+    def visible(self) -> Query:
+        return self._visible(sql.schemes.at_rows(self._running)) if self.training.window else self._running
+
+    def summed(
+        self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool
+    ) -> Query:
+        select = sql.schemes.states(self._running, self.order, measures, self.stats.among("stats", groups))
+        states = Query("states", "Each category, just before each change and just after it.", select)
+        changes = Query(
+            "changes", "What each moment adds.", sql.schemes.summed(states, self.order, dict(terms), None, True)
+        )
+        return Query(
+            "summed", "Sums across the categories.", sql.schemes.running_sums(changes, self.order, list(terms))
+        )
 
 
-class EarlierRows(Slotted):
-    """expanding, by a seeded shuffle."""
+class EarlierRows(EarlierTimes):
+    """expanding, by a seeded shuffle: each row is a moment of its own."""
 
     about = "earlier rows of a seeded shuffle"
-    by_cell = False
+    views = ("labels",)
 
-    def __init__(self, tables: Tables) -> None:
-        super().__init__(tables)
-        inputs = self.inputs
-        shuffled = inputs.hashed("row", "hash", inputs.identity, inputs.roles.training.seed)
-        self.order = (Key(shuffled, "moment", "integer", False), Key(inputs.identity, "tie", "integer", False))
-        row_key = inputs.row_key(checked_id=True)
-        assert row_key  # or there would be no identity
-        self.slot = row_key
+    @staticmethod
+    def slot_of(inputs: Inputs) -> None:
+        return None
 
-    def _keys(self, of: Grouping) -> tuple[Key, ...]:
-        return (self.slot,)
+    @property
+    def slot(self) -> tuple[Key, ...]:
+        return self.order[-1:]
 
-    def _visible(self, of: Grouping, stats: list[Stat], own: bool) -> str:
-        categories = self.tables.totals(of).table if self.inputs.d.sorts_codes else None
-        return str(self.sql.schemes.earlier_rows(ref(ROWS), of.keys, self.slot, self.order, stats, own, categories))
+    @cached_property
+    def order(self) -> tuple[Key, ...]:
+        inputs, integer = self.inputs, self.inputs.integer()
+        shuffled = d.as_short(inputs.random(integer, self.training.seed))
+        note = "The row's place in the shuffle: a hash of its id that is the same on every engine."
+        moment = inputs.value("row__hash", lambda: shuffled, note=note, costly=not inputs.d.recomputes_folds)
+        tie = Key("tie", "integer", integer, nullable=False)
+        # Two text ids may share an integer, and so need a key of their own.
+        own = [Key("row_key", "text", inputs.key(str(inputs.roles.id)), nullable=False)] if integer.costly else []
+        return Key("moment", "integer", moment, nullable=False), tie, *own
+
+    def join(self, stack: Query, group: Grouping, *, by_category: bool = True) -> Join:
+        return super().join(stack, group, by_category=False)
+
+    def _changes(self) -> Query:
+        shared = {key.column: key.value for key in self.order}
+        shared |= {each.name: d.as_double(sql.stacks.own(each, each.of)) for each in self.wanted.measures}
+        return stacked_rows(self.wanted.groups, shared, self.inputs.d.features_per_scan)
+
+
+def training_scheme(inputs: Inputs) -> type[Scheme]:
+    training = inputs.roles.training
+    expanding = EarlierTimes if training.time else EarlierRows
+    kinds = {"kfold": OtherFolds, "holdout": BeforeCutoff, "expanding": expanding, "leave_one_out": LeaveOneOut}
+    return kinds.get(training.scheme, Scheme)
+
+
+def scheme_for(view: View, training: type[Scheme]) -> type[Scheme]:
+    """What a training row sees. A new row is not in its own count, so outside in_sample no other row is either."""
+    return training if view in training.views else LeaveOneOut if view == "rows" else Scheme

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sqlenc.analysis.survey import training_rules
-from sqlenc.compiler.compiler import Compiler
+from sqlenc.compiler.expressions import Expr, Text, sql
 from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.joins import runs, select_rows
 from sqlenc.compiler.names import Namer, identifier
 from sqlenc.compiler.options import Training
 from sqlenc.compiler.plan import SOURCE, Check, Plan, Select, ref
-from sqlenc.compiler.row import Row
+from sqlenc.compiler.planner import Planner
+from sqlenc.compiler.schemes import BeforeCutoff
+from sqlenc.compiling import Compiler
 from sqlenc.dbt.nodes import AUDIT, CHECKS, OUTPUT, SPLIT_CHECKS, Field, Node, Role, Test
-from sqlenc.dbt.text import template
 from sqlenc.encoders.codes import Digits
 from sqlenc.encoders.vocabulary import Coded
 from sqlenc.model.categories import path_of
@@ -30,8 +32,8 @@ class _Sheet:
 
     def __init__(self, compiler: Compiler) -> None:
         self.compiler, self.spec, self.d = compiler, compiler.spec, compiler.dialect
-        self.row = compiler.new_row()
-        self.inputs, self.sql, self.checks = self.row.inputs, self.d.sql, template("checks", self.d)
+        self.row = compiler.row
+        self.inputs, self.sql, self.checks = self.row.inputs, self.d.sql, self.d.sql.checks
         self._names = Namer(compiler.source.columns)
         self._fields: list[Field] = []
         self._scans: list[tuple[str, str]] = []
@@ -47,9 +49,16 @@ class _Sheet:
     def scan(self, name: str, select: str) -> None:
         self._scans.append((self._names.claim(f"scan_{name}"), select))
 
-    def over_rows(self, name: str, measures: Sequence[Measure], where: str | None = None) -> None:
+    def over_rows(self, name: str, measures: Sequence[Measure]) -> None:
         if measures:
-            self.scan(name, self.row.scope.select(ref(SOURCE), measures, where=where))
+            self.scan(name, self.sql.select.rows(ref(SOURCE), "source", [], dict(measures)))
+
+    def ask(self, name: str, select: Expr, planner: Planner | None = None) -> None:
+        """A scan that may read the fitted tables."""
+        alone = replace(self.compiler, may_build=False)
+        result = alone.plan(planner or alone.planner(), select).result
+        assert result
+        self.scan(name, result.resolve(ref))
 
     def expected_rows(self) -> Measure:
         self._fields.append(Field(_EXPECTED, "The number of rows that are to be encoded."))
@@ -98,10 +107,11 @@ def training_checks(compiler: Compiler, plan: Plan) -> list[Node]:
     measures = [empty, *sheet.rules(spec), *_target_measures(sheet), *_fold_measures(sheet)]
     if spec.training.scheme == "holdout":
         sheet.over_rows("rows", measures)
-        sheet.over_rows("held_out", [sheet.expected_rows()], Row(sheet.row.tables, training=True).scheme.where)
+        name, count = sheet.expected_rows()
+        sheet.ask("held_out", select_rows({name: Text(count)}, BeforeCutoff.is_output(sheet.inputs)))
     else:
         sheet.over_rows("rows", [*measures, sheet.expected_rows()])
-    _scan_vocabularies(sheet, plan)
+    _scan_vocabularies(sheet)
     split.include(plan.checks)
     return [
         *sheet.node(CHECKS, "checks", "What is wrong with the training rows. An error here stops the fit."),
@@ -140,26 +150,24 @@ def _fold_measures(sheet: _Sheet) -> list[Measure]:
     return [(name, survey.rows_where(survey.outside(sheet.inputs.key_sql(column), folds)))]
 
 
-def _scan_vocabularies(sheet: _Sheet, plan: Plan) -> None:
+def _scan_vocabularies(sheet: _Sheet) -> None:
     """Compares each vocabulary that came from the sample with the one that the training rows would give."""
     scanned = set()
     for encoding, feature in sheet.spec.features:
         vocabulary = sheet.compiler.facts.vocabularies.get(feature.id)
         if not (isinstance(encoding, Coded) and vocabulary) or encoding.listed(feature):
             continue
-        (ctes, counts), keys = encoding.counts(sheet.inputs, feature), sheet.inputs.source_keys(feature.columns)
+        codes = encoding.source_codes(sheet.inputs, feature)
         frozen: object = vocabulary
-        macro, what = sheet.checks.changed_codes, f"codes of {feature} that have come or gone since the export"
+        macro, what = sql.checks.changed_codes, f"codes of {feature} that have come or gone since the export"
         if isinstance(encoding, Digits):
-            place = sheet.spec.encoders.index(encoding)
-            digits = sum((column.encoder, column.inputs) == (place, feature.columns) for column in plan.columns)
-            frozen, macro = encoding.radix**digits - 1, sheet.checks.excess_codes
-            what = f"codes of {feature} that {digits} digits cannot spell, and that count as unseen"
-        if (identity := macro("", ctes, counts, keys, encoding, frozen)) not in scanned:
+            frozen, macro = encoding.capacity(sheet.row, feature), sql.checks.excess_codes
+            what = f"codes of {feature} that its digits cannot spell, and that count as unseen"
+        if (identity := (feature.columns, encoding.codes, encoding.splits, frozen)) not in scanned:
             scanned.add(identity)
             wanted = f"{identifier(feature.stem)} vocabulary is stale"
             name = sheet.field(wanted, f"The number of {what}. {_EXPORT_AGAIN}", WARNING)
-            sheet.scan(name, macro(name, ctes, counts, keys, encoding, frozen))
+            sheet.ask(name, macro(name, codes, codes.keys, frozen))
 
 
 def scoring_checks(compiler: Compiler, plan: Plan, max_unseen: float, *, incremental: bool) -> list[Node]:
@@ -169,38 +177,33 @@ def scoring_checks(compiler: Compiler, plan: Plan, max_unseen: float, *, increme
     rules = sheet.rules(spec.model_copy(update=unused | {"id": spec.id if incremental else None}))
     sheet.over_rows("rows", [*rules, sheet.expected_rows()])
     sheet.include(plan.checks)
-    shares, most = _unseen_shares(sheet, max_unseen), sheet.d.max_joins
-    for start in range(0, len(shares), most):
-        sheet.over_rows("unseen", shares[start : start + most])
+    _scan_unseen(sheet, max_unseen)
     return sheet.node(CHECKS, "checks", "What is wrong with the new rows. An error here stops the scoring.")
 
 
-def _unseen_shares(sheet: _Sheet, max_unseen: float) -> list[Measure]:
-    row, warning, shares = sheet.row, replace(WARNING, limit=max_unseen), {}
-    for place, each in enumerate(() if sheet.spec.sparse else sheet.spec.encoders):
-        list(each.encode(row, each.features(place)))  # so that steps get the names that they have in the plan
+def _scan_unseen(sheet: _Sheet, max_unseen: float) -> None:
+    row, names = sheet.row, {}
     for encoding, feature in sheet.spec.features:
-        if encoding.unseen == "error":
-            continue
-        known: str | None
+        known: Expr | None = encoding.known(row, feature)
         if encoding.other_columns:  # with parents, only whole paths are fitted
-            known = row.was_fitted(row.tables.grouping(path_of(encoding, feature)))
-        else:
-            known = encoding.known(row, feature)
-        if known and known not in shares:
+            known = row.was_fitted(row.inputs.grouping(path_of(encoding, feature)))
+        if known and known not in names and encoding.unseen != "error":
             description = (
                 f"The share of rows whose {feature} is unknown to the fit. Above {max_unseen:g} it is a warning: "
                 "fit again, or look for a change upstream."
             )
-            name = sheet.field(f"{identifier(feature.stem)} unseen share", description, warning)
-            shares[known] = (name, sheet.checks.unseen_share(known))
-    return list(shares.values())
+            warning = replace(WARNING, limit=max_unseen)
+            names[known] = sheet.field(f"{identifier(feature.stem)} unseen share", description, warning)
+    planner = sheet.compiler.planner(*names)
+    shares = {name: sql.checks.unseen_share(planner.answer(known)) for known, name in names.items()}
+    for some in filter(None, runs(shares, sheet.d)):
+        sheet.ask("unseen", select_rows(some), planner)
 
 
 def audit(compiler: Compiler, plan: Plan, *, incremental: bool = False) -> list[Node]:
     """What must hold of the tables once they are built, and is beyond a test on one of their columns."""
     sheet = _Sheet(compiler)
-    keyed = {step.name: step.unique for step in plan.fitted if len(step.unique) > 1}
+    keyed = {step.name: step.unique for step in plan.fitted if step.unique}
     if compiler.spec.sparse:
         keyed[OUTPUT] = row_key(compiler, plan)
     else:

@@ -1,38 +1,26 @@
 """What schema.yml says of the columns of fitted tables and outputs."""
 
-from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.plan import Plan, Step
-from sqlenc.compiler.row import Row
+from sqlenc.compiler.planner import Planner
+from sqlenc.compiling import Compiler
 from sqlenc.dbt.nodes import Field, Test
 from sqlenc.encoders.base import Encoding
 from sqlenc.encoders.counts import Count
 from sqlenc.encoders.hashing import Hash
 
-_KEYS = {"bucket": "The bucket of the sketch.", "moment": "The time; dates are microseconds since 1970."}
-_STATS = {
-    "row_count": "The number of rows, by weight if weights are counts.",
-    "unweighted_rows": "The number of rows whose weight is above 0.",
-    "label_count": "The number of labelled rows, by weight if there is one.",
-    "unweighted_labels": "The number of labelled rows whose weight is above 0.",
-    "weight_squares": "The sum of the squared weights of the labelled rows.",
-    "label_sum": "The sum of the target.",
-    "shifted_sum": "The sum of the target less its origin.",
-    "shifted_squares": "The sum of the squares of the target less its origin.",
+_KEYS = {
+    "feature": "The column or the cross that the row is about.",
+    "variant": "The options that the row is for.",
+    "moment": "The time; dates are microseconds since 1970.",
 }
+_CATEGORY = "The feature's value, which may be NULL. A feature uses one such column for each of its own."
 
 
 def fitted_fields(compiler: Compiler, step: Step) -> tuple[Field, ...]:
-    """A fitted table's keys, and its statistics if it is a table of them."""
-    tests = (Test("unique"),) if len(step.unique) == 1 else ()
-    fields = [Field(key, _KEYS.get(key, "A value of the column; NULL is one too."), tests) for key in step.unique]
-    if step.name.split("_")[0] in ("stats", "history", "recent"):
-        tables = compiler.new_row().tables
-        classes = {
-            each.total: f"The number of rows of class {each.parts[0]}." for each in tables.outcomes if each.parts
-        }
-        classes |= {f"unweighted_sum{each.suffix}": "The same without weights." for each in tables.outcomes}
-        fields += [Field(name, (_STATS | classes)[name]) for name in tables.stats]
-    return tuple(fields)
+    """A fitted table's keys, and its measures if it is a table of them."""
+    measures = compiler.planner().stats.measures if step.name in ("stats", "history", "recent") else ()
+    keys = [Field(key, _KEYS.get(key, _CATEGORY)) for key in step.unique]
+    return (*keys, *(Field(measure.name, measure.description) for measure in measures))
 
 
 def output_fields(compiler: Compiler, plan: Plan, *, training: bool) -> tuple[Field, ...]:
@@ -45,8 +33,8 @@ def output_fields(compiler: Compiler, plan: Plan, *, training: bool) -> tuple[Fi
         else Field(name, "Passed on unchanged.", quoted=True)
         for name in plan.kept
     ]
-    row = Row(compiler.new_row().tables, training=training)
-    bases = [_basis(encoding, row) for encoding in spec.encoders]
+    planner = compiler.planner(training=training)
+    bases = [_basis(encoding, planner) for encoding in spec.encoders]
     encoded = [
         Field(d.fold(column.name), f"{column.description} {bases[column.encoder]}", quoted=True)
         for column in plan.columns
@@ -54,22 +42,22 @@ def output_fields(compiler: Compiler, plan: Plan, *, training: bool) -> tuple[Fi
     return (*kept, *encoded)
 
 
-def _basis(encoding: Encoding, row: Row) -> str:
+def _basis(encoding: Encoding, planner: Planner) -> str:
     """Which rows an encoder's values come from."""
-    training = row.inputs.roles.training
+    training = planner.row.roles.training
     if isinstance(encoding, Hash):
         return "It needs no fit."
     if not (encoding.supervised or isinstance(encoding, Count)):
         return "It uses no label."
     if not (encoding.supervised or training.time):
-        others = row.training and training.scheme != "in_sample"
+        others = planner.training and training.scheme != "in_sample"
         return f"From all {'other ' * others}training rows; it uses no label."
-    if not row.training:
-        return f"From {row.scheme.about}."
+    if not planner.training:
+        return f"From {planner.scheme.about}."
     options = training.model_dump(exclude_defaults=True, exclude={"scheme"})
     if training.scheme == "kfold" and not training.fold_column:
         options = {"folds": training.folds} | options
     scheme = ", ".join([training.scheme, *(f"{name}: {value}" for name, value in options.items())])
     leak = ", its own label included" if training.scheme == "in_sample" else ""
     noise = " Noise is added." if getattr(encoding, "noise", None) else ""
-    return f"From {row.scheme.about}{leak} ({scheme}).{noise}"
+    return f"From {planner.scheme.about}{leak} ({scheme}).{noise}"

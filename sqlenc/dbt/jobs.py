@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import Plan, Select, ref
+from sqlenc.compiling import Compiler
 from sqlenc.dbt import checks
 from sqlenc.dbt.fields import fitted_fields, output_fields
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node
-from sqlenc.dbt.text import template
 from sqlenc.printing import training_description
 
 
@@ -39,7 +38,7 @@ def fitting(compiler: Compiler, *, stamped: bool) -> Job:
     nodes = _steps(compiler, plan)
     nodes.append(Node(OUTPUT, "output", description, plan.result, output_fields(compiler, plan, training=True)))
     if stamped:
-        select = Select.parse(template("models", compiler.dialect).stamp(ref(NOW)))
+        select = Select.parse(compiler.dialect.sql.models.stamp(ref(NOW)))
         fields = (Field("fitted_at", "When the dbt run that fitted the tables started, as text."),)
         fitted = tuple(step.name for step in plan.fitted)
         nodes.append(Node(FIT, "fitted", "Which fit the fitted tables are from.", select, fields, after=fitted))
@@ -65,11 +64,11 @@ def _steps(compiler: Compiler, plan: Plan) -> list[Node]:
     return [
         Node(
             step.name,
-            step.role,
+            "fitted" if step.is_fitted else "scratch",
             step.description,
             step.select,
-            fitted_fields(compiler, step) if step.role == "fitted" else (),
-            step.unique,
+            fitted_fields(compiler, step) if step.is_fitted else (),
+            step.indexed,
         )
         for step in plan.steps
     ]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlenc.compiler.plan import Select
 
-Role = Literal["output", "fitted", "scratch", "view", "checks", "audit"]
+Role = Literal["output", "fitted", "scratch", "checks", "audit"]
 
 # Names that no step of a plan has.
 CHECKS, SPLIT_CHECKS, AUDIT, OUTPUT, FIT = "checks", "split_checks", "audit", "output", "fit"

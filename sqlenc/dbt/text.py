@@ -3,18 +3,9 @@
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from functools import cache
-
-from sqlenc.compiler.dialects import TEMPLATES, Dialect, Macros
 
 _WIDTH = 120
 _RESERVED = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}  # dbt reads YAML 1.1
-
-
-@cache
-def template(name: str, dialect: Dialect) -> Macros:
-    """The macros of a file in templates/dbt/."""
-    return Macros(TEMPLATES / "dbt" / f"{name}.sql", dialect)
 
 
 def inert(text: str) -> str:

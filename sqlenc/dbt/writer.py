@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.names import MAX_BYTES, Namer, identifier, shorten
+from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
 from sqlenc.compiler.plan import SOURCE, Select, ref
+from sqlenc.compiler.queries import ROWS
 from sqlenc.dbt.jobs import Job
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node, Test
-from sqlenc.dbt.text import inert, template, yaml
-from sqlenc.printing import comment
+from sqlenc.dbt.text import inert, yaml
 
 _LONGEST = MAX_BYTES - len("__dbt_backup")  # dbt adds that to a table's name while it replaces the table
 _OUTPUTS = {"fit": "train", "score": "scored"}
@@ -17,7 +17,6 @@ _FOLDERS = {
     "output": "",
     "fitted": "fitted/",
     "scratch": "steps/",
-    "view": "steps/",
     "checks": "checks/",
     "audit": "checks/",
 }
@@ -32,7 +31,7 @@ class Writer:
     """The files of one spec. `relations` has, by job, the ref() or source() call for the rows that it is given."""
 
     def __init__(self, name: str, d: Dialect, jobs: list[Job], relations: Mapping[str, str]) -> None:
-        self.d, self.jobs, self.relations, self.macros = d, jobs, relations, template("models", d)
+        self.d, self.jobs, self.relations, self.macros = d, jobs, relations, d.sql.models
         self.stem, self._prefix = model_stem(name), identifier(name, 24)
         self._fitted = {node.name for job in jobs for node in job.nodes if node.role == "fitted"}
         self._test_names = Namer()
@@ -70,16 +69,14 @@ class Writer:
         if not (job.increment and node.role == "output"):
             return node.select.resolve(tables.__getitem__, inert)
         fit, fitted_at = self._spelled(job, FIT), inert(job.increment.fitted_at)
-        rows = node.select.refs[0]  # a result reads its rows first, and joins the rest to them
+        rows = SOURCE if SOURCE in tables else ROWS
         tables[rows] = self.macros.unscored(tables[rows], inert(job.increment.key[0]), fit, fitted_at)
         return str(self.macros.stamped(node.select.resolve(tables.__getitem__, inert), fit, fitted_at))
 
     def _materialized(self, job: Job, node: Node) -> str:
         if node.role == "output" and job.increment:
             return "incremental"
-        if node.role == "audit" and self.d.nests_with:
-            return "ephemeral"
-        return "view" if node.role == "view" and self.macros.keeps_views else "table"
+        return "ephemeral" if node.role == "audit" and self.d.nests_with else "table"
 
     def _config(self, job: Job, node: Node) -> Iterator[tuple[str, object]]:
         kind = self._materialized(job, node)
@@ -88,12 +85,12 @@ class Writer:
             yield "unique_key", list(job.increment.key)
             yield "on_schema_change", "fail"
         yield "tags", [f"sqlenc_{job.name}", f"{self.stem}_{job.name}"]
-        if kind in ("ephemeral", "view"):
+        if kind == "ephemeral":
             return
         if self.d.settings:
             yield "pre_hook", [inert(setting) for setting in self.d.settings]
         hooks = list(self.d.resets)
-        is_joined = node.role in ("fitted", "scratch", "view")
+        is_joined = node.role in ("fitted", "scratch")
         if is_joined and (tune := self.d.tune(ref(node.name), node.keys, f"{self.name(job, node.name)}_key")):
             hooks.insert(0, tune)
         if hooks:
@@ -119,5 +116,5 @@ class Writer:
             return {test.kind: named}
         config: dict[str, object] = {"severity": test.severity}
         if test.limit:
-            config["where"] = template("checks", self.d).above(field.name, test.limit)
+            config["where"] = self.d.sql.checks.above(field.name, test.limit)
         return {"accepted_values": {**named, "arguments": {"values": [0], "quote": False}, "config": config}}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sqlenc.compiler.expressions import Expr, when
 from sqlenc.compiler.facts import Kind, Task, Vocabulary
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import crossed
@@ -47,11 +48,20 @@ class Output:
     """An output column. `parts` make its name."""
 
     parts: tuple[str, ...]
-    sql: str
+    value: Expr
     description: str
     kind: Kind = "float"
     inputs: tuple[str, ...] = ()
-    span: int = 0  # see plan.Column
+    training_kind: Kind | None = None  # where that differs
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a row puts in a sparse matrix: an `amount` in one of a block's columns, or in the only one."""
+
+    amount: Expr
+    bucket: Expr | None = None
+    several: bool = False  # whether a row has any number of them
 
 
 @dataclass(frozen=True)
@@ -96,11 +106,6 @@ class Encoding(Options):
         return ()
 
     @property
-    def by_cell(self) -> bool:
-        """Whether its formulas read the statistics of a row's own category and of all rows, and nothing else."""
-        return False
-
-    @property
     def hashes(self) -> bool:
         """Whether it hashes the text of its values."""
         return False
@@ -127,9 +132,13 @@ class Encoding(Options):
         """What must be known of the data before its outputs can be named."""
         return None
 
-    def known(self, row: Row, feature: Feature) -> str | None:
+    def known(self, row: Row, feature: Feature) -> Expr | None:
         """The condition that training had the row's value; None if the encoder cannot tell."""
-        return row.was_fitted(row.tables.grouping(feature.columns))
+        return None if self.hashes else row.was_fitted(row.inputs.grouping(feature.columns))
+
+    def extras(self, row: Row, feature: Feature) -> list[Expr]:
+        """What the model must be able to answer besides the outputs."""
+        return list(filter(None, [self.known(row, feature)])) if self.unseen == "error" else []
 
     def encode(self, row: Row, features: list[Feature]) -> Iterator[Output]:
         for feature in features:
@@ -140,11 +149,13 @@ class Encoding(Options):
         """The output columns of one feature. Their names follow the feature's stem."""
         raise NotImplementedError
 
-    def unless_unseen(self, row: Row, known: Callable[[], str], output: Output) -> Output:
+    def entries(self, row: Row, features: list[Feature], outputs: list[Output]) -> Iterator[tuple[int, list[Entry]]]:
+        """The outputs as blocks of a sparse matrix: the number of columns in each, and what a row puts there."""
+        return ((1, [Entry(output.value)]) for output in outputs)
+
+    def unless_unseen(self, known: Expr, output: Output) -> Output:
         """Applies `unseen: missing`."""
-        if self.unseen != "missing":
-            return output
-        return replace(output, sql=row.sql.values.only_when(known(), output.sql))
+        return replace(output, value=when(known, output.value)) if self.unseen == "missing" else output
 
 
 def check_width(inputs: Inputs, width: int, what: str, instead: str) -> None:

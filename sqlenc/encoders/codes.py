@@ -1,16 +1,21 @@
 """Encoders that are a fixed matrix over a vocabulary: ordinal, indicators, contrasts and digits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from sqlenc.compiler.expressions import Expr, compare, d, sql, when
 from sqlenc.compiler.facts import Kind, Vocabulary
-from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.plan import ref
+from sqlenc.compiler.names import identifier
+from sqlenc.compiler.queries import Query, Rows
+from sqlenc.compiler.requests import Grouping
 from sqlenc.compiler.row import Row
-from sqlenc.compiler.tables import ROWS
-from sqlenc.encoders.base import Feature, Output, Probe
+from sqlenc.compiler.schemes import Scheme
+from sqlenc.compiler.tables import Lookup, Table
+from sqlenc.encoders.base import Entry, Feature, Output, Probe
+from sqlenc.encoders.tokens import token_counts, tokens
 from sqlenc.encoders.vocabulary import Coded, Given, levels
 from sqlenc.errors import SpecError, suggest
 
@@ -27,8 +32,8 @@ class Ordinal(Coded):
     def survey(self, probe: Probe, feature: Feature) -> Vocabulary | None:
         return super().survey(probe, feature) if self.listed(feature) else None
 
-    def matrix(self, row: Row, feature: Feature, code: str) -> Iterator[Output]:
-        yield Output(("ordinal",), row.d.as_integer(code), f"The code of {feature}, from 0; -1 if unseen.", "integer")
+    def matrix(self, row: Row, feature: Feature, code: Expr) -> Iterator[Output]:
+        yield Output(("ordinal",), d.as_integer(code), f"The code of {feature}, from 0; -1 if unseen.", "integer")
 
 
 class Indicators(Coded):
@@ -38,12 +43,8 @@ class Indicators(Coded):
     reference: Given = None
     """For dummy and effect; the first category by default."""
 
-    def matrix(self, row: Row, feature: Feature, code: str) -> Iterator[Output]:
-        names, codes, dropped = levels(row.facts.vocabularies[feature.id]), row.sql.codes, self._dropped(row, feature)
-        if row.compact and self.type != "effect" and self.unseen != "missing":
-            if span := len(names) - (dropped is not None):
-                yield Output((self.type,), codes.entry(code, dropped), "", "integer", span=span)
-            return
+    def matrix(self, row: Row, feature: Feature, code: Expr) -> Iterator[Output]:
+        names, codes, dropped = levels(row.facts.vocabularies[feature.id]), sql.codes, self._dropped(row, feature)
         for place, name in enumerate(names):
             description = f"1 if {feature} is {', '.join(name)}"
             if place == dropped:
@@ -53,6 +54,20 @@ class Indicators(Coded):
                 yield Output(name, codes.effect(code, place, dropped), description, "integer")
             else:
                 yield Output(name, codes.indicator(code, place), f"{description}, else 0.", "integer")
+
+    def entries(self, row: Row, features: list[Feature], outputs: list[Output]) -> Iterator[tuple[int, list[Entry]]]:
+        if self.type == "effect" or self.unseen == "missing":  # a row may then fill every column
+            yield from super().entries(row, features, outputs)
+            return
+        for feature in features:
+            code, dropped, size = (
+                self.code(row, feature),
+                self._dropped(row, feature),
+                row.facts.vocabularies[feature.id].size,
+            )
+            if dropped is not None:
+                code, size = when(code > dropped, code - 1, when(code < dropped, code, -1)), size - 1
+            yield size, [Entry(when(code > -1, 1, 0), d.greatest([code, 0]))] * (size > 0)
 
     def _dropped(self, row: Row, feature: Feature) -> int | None:
         if self.type == "one_hot":
@@ -69,6 +84,28 @@ class Indicators(Coded):
         return categories.index(reference)
 
 
+@dataclass(frozen=True)
+class Labels(Table):
+    """For each cell that is to be encoded, which labels of a vocabulary it holds, and the lowest code among them."""
+
+    name, is_fitted = "labels", False
+
+    feature: Feature
+    separator: str
+
+    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        (group,), vocabulary, counts = groups, scheme.inputs.facts.vocabularies[self.feature.id], None
+        if vocabulary.has_rare:  # a label without a code is rare if training had it
+            counts = token_counts(
+                Query("counts", "", sql.stacks.part(scheme.stats.totals, [group.name]), storage="cte"), self.separator
+            )
+        found = tokens(Rows.for_(value := group.keys[0].value), value, self.separator)
+        coded = Query("coded", "", sql.tokens.coded(found, vocabulary.categories, counts))
+        return Query(
+            self.name, f"The labels in each {self.feature}.", sql.tokens.labels(coded, vocabulary.size), group.keys
+        )
+
+
 class MultiHot(Coded):
     """A column for each label, where one cell holds several."""
 
@@ -79,39 +116,22 @@ class MultiHot(Coded):
     def splits(self) -> bool:
         return True
 
-    def counts(self, inputs: Inputs, feature: Feature) -> tuple[str, str]:
-        return inputs.sql.tokens.counted(super().counts(inputs, feature)[1], self.separator), "token_counts"
+    def _counted(self, counts: Query) -> Query:
+        return token_counts(counts, self.separator)
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
         for place, (name,) in enumerate(levels(row.facts.vocabularies[feature.id])):
-            value = row.sql.values.or_else(self._label(row, feature, f"label_{place}"))
-            output = Output((name,), value, f"1 if {feature} holds the label {name}, else 0.", "integer")
-            yield self.unless_unseen(row, lambda: self.known(row, feature), output)
+            value, description = (
+                self._label(row, feature, f"label_{place}"),
+                f"1 if {feature} holds the label {name}, else 0.",
+            )
+            yield self.unless_unseen(self.known(row, feature), Output((name,), value, description, "integer"))
 
-    def known(self, row: Row, feature: Feature) -> str:
-        return str(row.sql.codes.is_seen(row.sql.values.or_else(self._label(row, feature, "lowest_code"))))
+    def known(self, row: Row, feature: Feature) -> Expr:
+        return compare(self._label(row, feature, "lowest_code"), ">=", 0)
 
-    def _label(self, row: Row, feature: Feature, column: str) -> str:
-        tables, tokens, of = row.tables, row.sql.tokens, row.tables.grouping(feature.columns)
-        cells, vocabulary = tables.totals(of).table, row.facts.vocabularies[feature.id]
-        counts = tables.add(
-            "label_counts",
-            of,
-            of.keys,
-            f"The number of rows that hold each label of {feature}.",
-            lambda: tokens.counts(cells, self.separator),
-            variant=self.separator,
-            role="fitted",
-        )
-        labels = tables.add(
-            "labels",
-            of,
-            of.keys,
-            f"The labels in {of.about} that is to be encoded.",
-            lambda: tokens.labels(ref(ROWS), of.keys[0].value, self.separator, counts.table, vocabulary),
-            variant=feature.id,
-        )
-        return row.scope.pull(of.name, labels, column)
+    def _label(self, row: Row, feature: Feature, name: str) -> Expr:
+        return Lookup(Labels(feature, self.separator), row.inputs.grouping(feature.columns), name).or_else()
 
 
 _CONTRASTS: dict[str, tuple[Kind, str]] = {
@@ -127,7 +147,7 @@ class Contrasts(Coded):
 
     type: Literal["rank_hot", "helmert", "backward_difference", "polynomial"]
 
-    def matrix(self, row: Row, feature: Feature, code: str) -> Iterator[Output]:
+    def matrix(self, row: Row, feature: Feature, code: Expr) -> Iterator[Output]:
         names = [", ".join(name) for name in levels(row.facts.vocabularies[feature.id])]
         if self.type == "polynomial" and len(names) > MAX_POLYNOMIAL:
             raise SpecError(
@@ -136,13 +156,13 @@ class Contrasts(Coded):
             )
         kind, meaning = _CONTRASTS[self.type]
         for place in range(len(names) - (self.type != "rank_hot")):
-            value = getattr(row.sql.codes, self.type)(code, place, len(names))
+            value = getattr(sql.codes, self.type)(code, place, len(names))
             description = meaning.format(
                 feature=feature, this=names[place], next=[*names, ""][place + 1], degree=place + 1
             )
             yield Output(
                 (self.type, str(place)),
-                row.d.as_double(value) if self.type == "polynomial" else value,
+                d.as_double(value) if self.type == "polynomial" else value,
                 description,
                 kind,
             )
@@ -163,12 +183,16 @@ class Digits(Coded):
         size = row.facts.vocabularies[feature.id].size
         return next(digits for digits in range(1, 64) if self.radix**digits > size)
 
-    def code(self, row: Row, feature: Feature) -> str:
-        bounded = row.sql.codes.bounded(super().code(row, feature), self.radix ** self._digits(row, feature) - 1)
-        return row.scope.let(row.tables.grouping(feature.columns).name, "spelled_code", bounded)
+    def code(self, row: Row, feature: Feature) -> Expr:
+        """A code that the digits cannot spell counts as unseen."""
+        code = super().code(row, feature)
+        return when(code < self.capacity(row, feature), code, -1).named(f"{identifier(feature.stem)}_code")
 
-    def matrix(self, row: Row, feature: Feature, code: str) -> Iterator[Output]:
-        codes, digits = row.sql.codes, self._digits(row, feature)
+    def capacity(self, row: Row, feature: Feature) -> int:
+        return int(self.radix ** self._digits(row, feature) - 1)
+
+    def matrix(self, row: Row, feature: Feature, code: Expr) -> Iterator[Output]:
+        codes, digits = sql.codes, self._digits(row, feature)
         for index in range(digits):
             place = self.radix ** (digits - 1 - index)
             value = codes.gray(code, place) if self.type == "gray" else codes.digit(code, place, self.radix)

@@ -1,20 +1,33 @@
 """Encoders that count: count and bin_count."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from sqlenc.compiler import requests
+from sqlenc.compiler.expressions import Expr, d, sql
 from sqlenc.compiler.facts import Task
-from sqlenc.compiler.names import output_name
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import crossed, feature_name, identifier, output_name
 from sqlenc.compiler.options import Options
-from sqlenc.compiler.row import Row
-from sqlenc.compiler.tables import Outcome
+from sqlenc.compiler.queries import Key
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Seen
+from sqlenc.compiler.row import Outcome, Row
 from sqlenc.encoders.base import Encoding, Feature, Output, listify
-from sqlenc.encoders.supervised import Amount, Evidence, Supervised, of_class
+from sqlenc.encoders.supervised import Amount, Evidence, Supervised
 
 Scale = Literal["raw", "frequency", "log"]
 _SCALED = {"raw": "", "frequency": ", as a share of all", "log": ", as ln(1 + count)"}
+
+
+def _scaled(count: Expr, scale: Scale, total: Expr, *, of_a_share: bool) -> Expr:
+    """A count of a share of the rows, such as the other folds, is first put on the scale of all rows."""
+    if scale == "frequency":
+        return (count / total).or_else()
+    count = count * requests.Scale() if of_a_share else count
+    return d.ln(count + 1) if scale == "log" else count
 
 
 class Count(Encoding):
@@ -25,17 +38,14 @@ class Count(Encoding):
     """frequency and log stay bounded as the data grows."""
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
-        count = row.counts.seen(row.tables.grouping(feature.columns), "row_count")
-        total = row.counts.seen(row.tables.overall, "row_count")
-        holdout = row.inputs.roles.training.scheme == "holdout"
-        value = row.sql.formulas.scaled(
-            row.full_size(count) if holdout and self.scale != "frequency" else count, self.scale, total
-        )
-        description = f"The number of rows with this {feature}{_SCALED[self.scale]}."
-        output = Output(("count",), value, description)
-        if self.scale == "raw" and not (row.inputs.roles.counts or (holdout and row.training)):
-            output = Output(("count",), row.d.as_integer(value), description, "integer")
-        yield self.unless_unseen(row, lambda: row.sql.values.is_positive(count), output)
+        count, total = (Seen(row.rows, group, "rows") for group in (row.inputs.grouping(feature.columns), ALL_ROWS))
+        holdout, description = row.roles.training.scheme == "holdout", f"The number of rows with this {feature}"
+        value = _scaled(count, self.scale, total, of_a_share=holdout)
+        output = Output(("count",), value, f"{description}{_SCALED[self.scale]}.")
+        if self.scale == "raw" and not row.roles.counts:
+            whole = InTraining(value, d.as_integer(value)) if holdout else d.as_integer(value)
+            output = replace(output, value=whole, kind="integer", training_kind="float" if holdout else None)
+        yield self.unless_unseen(count > 0, output)
 
 
 class Sketch(Options):
@@ -43,6 +53,13 @@ class Sketch(Options):
 
     width: int = Field(2**16, ge=1, le=2**26)
     depth: int = Field(4, ge=1, le=16)
+
+    def grouping(self, inputs: Inputs, columns: tuple[str, ...], index: int) -> Grouping:
+        """One row of the sketch, which groups the categories into buckets in a way of its own."""
+        hashed = inputs.random(inputs.value_hash(columns), f"sketch:{index}")
+        name, of = f"{identifier(crossed(columns))}__bucket_{index}", (columns, self.width)
+        key = Key("integer_category", "integer", inputs.value(name, lambda: d.mod(hashed, self.width), of))
+        return Grouping(f"{feature_name(columns)} (sketch row {index} of width {self.width})", (key,))
 
 
 _MEANINGS = {
@@ -84,70 +101,51 @@ class BinCount(Supervised):
         return self
 
     @property
-    def by_cell(self) -> bool:
-        return not (self.sketch or self.noise)
-
-    @property
     def hashes(self) -> bool:
         return self.sketch is not None
-
-    def known(self, row: Row, feature: Feature) -> str | None:
-        return None if self.sketch else super().known(row, feature)
 
     def _with_noise(self, row: Row, feature: Feature, output: Output) -> Output:
         return output  # the noise is on the counts
 
     def values(self, seen: Evidence) -> Iterator[Output]:
-        formulas = {outcome: self._formulas(seen, outcome) for outcome in seen.outcomes}
+        formulas = {outcome: self._formulas(seen, outcome) for outcome in seen.row.outcomes}
         for stat in dict.fromkeys(self.stats):
-            for outcome in seen.outcomes[:1] if stat == "total" else seen.outcomes:
+            for outcome in seen.row.outcomes[:1] if stat == "total" else seen.row.outcomes:
                 scaled = _SCALED[self.scale] if stat in ("positives", "negatives", "total") else ""
-                description = f"{_MEANINGS[stat]}{scaled}, of {of_class(outcome)} for this {seen.feature}."
+                description = f"{_MEANINGS[stat]}{scaled}, of {outcome} for this {seen.feature}."
                 yield Output(
                     (stat,) if stat == "total" else (stat, *outcome.parts), formulas[outcome][stat], description
                 )
 
-    def _formulas(self, seen: Evidence, outcome: Outcome) -> dict[str, str]:
-        row, formulas, a = seen.row, seen.row.sql.formulas, self.regularization
-        p, q = self._count(seen, outcome, "positives"), self._count(seen, outcome, "negatives")
-        all_n, all_p = row.overall("label_count"), row.overall(outcome.total)
-        all_q = row.scope.let("overall", f"negatives{outcome.suffix}", row.sql.sums.minus(all_n, all_p))
-        unit = None
-        if row.inputs.roles.relative:  # the category's counts and those of all rows are in different units
-            bin_ = self._bins(seen)[0]
-            read = [row.priors.seen(row.tables.overall, stat) for stat in ("label_count", "weight_squares")]
-            unit = row.sql.sums.unit_ratio(*read, bin_.weighted("label_count"), bin_.weighted("weight_squares"))
-            unit = row.scope.let(seen.grouping.name, "unit", unit)
-        odds, odds_ratio = formulas.odds(p, q, a), formulas.odds_ratio(p, q, all_p, all_q, a, unit)
-
-        def scaled(count: str) -> str:
-            return str(formulas.scaled(count if self.scale == "frequency" else row.full_size(count), self.scale, all_n))
-
-        return {
-            "positives": scaled(p),
-            "negatives": scaled(q),
-            "total": scaled(row.sql.sums.plus(p, q)),
-            "p_positive": formulas.share(p, q, all_p, all_q),
-            "p_negative": formulas.share(q, p, all_q, all_p),
+    def _formulas(self, seen: Evidence, outcome: Outcome) -> dict[str, Expr]:
+        row, a, bins = seen.row, self.regularization, [seen]
+        if self.sketch:
+            groups = [self.sketch.grouping(row.inputs, seen.feature.columns, at) for at in range(self.sketch.depth)]
+            bins = [replace(seen, group=group) for group in groups]
+        p = self._count(seen, outcome, "positives", [each.s(outcome) for each in bins])
+        q = self._count(seen, outcome, "negatives", [each.n - each.s(outcome) for each in bins])
+        all_n, all_p = row.overall(row.labels), row.overall(outcome.total)
+        all_q, own_p, own_q = all_n - all_p, p, q
+        if row.squares:  # the category's counts and those of all rows are in different units
+            unit = (row.unit(row.reader(ALL_ROWS, "prior")) / row.unit(bins[0].weighted)).or_else().named("unit")
+            own_p, own_q = p * unit, q * unit
+        odds = sql.formulas.odds(p, q, a)
+        odds_ratio = odds / sql.formulas.odds(d.greatest([all_p - own_p, 0]), d.greatest([all_q - own_q, 0]), a)
+        counts = {"positives": p, "negatives": q, "total": p + q}
+        return {name: _scaled(count, self.scale, all_n, of_a_share=True) for name, count in counts.items()} | {
+            "p_positive": (p / (p + q)).or_else(all_p / all_n),
+            "p_negative": (q / (p + q)).or_else(all_q / all_n),
             "odds": odds,
-            "log_odds": formulas.log(odds),
+            "log_odds": sql.formulas.log(odds),
             "odds_ratio": odds_ratio,
-            "log_odds_ratio": formulas.log(odds_ratio),
+            "log_odds_ratio": sql.formulas.log(odds_ratio),
         }
 
-    def _bins(self, seen: Evidence) -> list[Evidence]:
-        if not self.sketch:
-            return [seen]
-        groupings = seen.row.sketch(seen.feature.columns, self.sketch.width, self.sketch.depth)
-        return [Evidence(seen.row, seen.feature, grouping) for grouping in groupings]
-
-    def _count(self, seen: Evidence, outcome: Outcome, side: str) -> str:
-        row, sql = seen.row, seen.row.sql
-        bins = self._bins(seen)
-        counts = [each.s(outcome) if side == "positives" else sql.sums.minus(each.n, each.s(outcome)) for each in bins]
-        count = sql.formulas.smallest(counts)
+    def _count(self, seen: Evidence, outcome: Outcome, side: str, counts: list[Expr]) -> Expr:
+        """A count-min sketch only ever over-counts, so its smallest count is its best."""
+        count = d.least(counts) if counts[1:] else counts[0]
         if self.noise:
-            count = self.noise.added(row, count, output_name((seen.feature.stem, side, *outcome.parts)))
-        if self.noise or row.inputs.roles.weight:
-            count = sql.formulas.not_below_zero(count)
-        return row.scope.let(seen.grouping.name, f"{side}{outcome.suffix}", count)
+            count = self.noise.added(seen.row, count, output_name((seen.feature.stem, side, *outcome.parts)))
+        if self.noise or seen.row.roles.weight:
+            count = d.greatest([count, 0])
+        return count.named(side + outcome.suffix) if self.noise or self.sketch else count

@@ -1,30 +1,55 @@
 """The hashing trick: no vocabulary, and so nothing to fit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from sqlenc.compiler.expressions import Expr, Text, column, compare, d, sql, when
+from sqlenc.compiler.names import identifier
 from sqlenc.compiler.options import Name
-from sqlenc.compiler.plan import ref
+from sqlenc.compiler.queries import Key, Query, Rows
+from sqlenc.compiler.requests import Grouping
 from sqlenc.compiler.row import Row
-from sqlenc.compiler.scope import Key, Lookup
-from sqlenc.compiler.tables import ROWS, Grouping
-from sqlenc.encoders.base import MAX_COLUMNS, Encoding, Feature, Output, check_width
+from sqlenc.compiler.schemes import Scheme
+from sqlenc.compiler.tables import Lookup, Table
+from sqlenc.encoders.base import MAX_COLUMNS, Encoding, Entry, Feature, Output, check_width
+from sqlenc.encoders.tokens import tokens
 
 _NARROWER = "Use fewer `buckets`, or `layout: index` or `layout: sparse`."
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What one feature puts in a row's buckets: one `amount` in one `bucket`, or all that `table` has for `key`."""
+class Hashes(Table):
+    """The `bucket` and the `amount` of each distinct value that is to be encoded, or of each of its tokens."""
 
-    bucket: str | None = None
-    amount: str | None = None
-    table: str | None = None
-    key: str | None = None
+    name, is_fitted = "hashes", False
+
+    encoder: "Hash" = field(compare=False)
+    feature: Feature
+
+    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        keys, encoder = groups[0].keys, self.encoder
+        rows, names = Rows.for_(*(key.value for key in keys)), self.feature.columns
+        if encoder.tokens:
+            table = tokens(rows, keys[0].value, " " if encoder.tokens is True else str(encoder.tokens))
+            passed: dict[str, Expr] = {"category": column("source", "cell")}
+            values: list[Expr] = [column("source", "token")]
+        else:
+            table = Query("distinct_values", "", sql.select.distinct(rows, rows.values))
+            passed = {key.column: key.value for key in keys}
+            values = list(passed.values())
+        entry = encoder.entry(sql.hashing.hash(names, values, [key.kind for key in keys]))
+        select = sql.select.rows(
+            table, "source", [], passed | {"bucket": d.as_short(entry.bucket), "amount": entry.amount}
+        )
+        hashes = Query(self.name, f"The bucket of each {self.feature}.", select, keys)
+        if not (encoder.tokens and encoder.layout == "wide"):
+            return hashes
+        return replace(
+            hashes, description="What each cell adds to each bucket.", select=sql.hashing.pivoted(hashes, encoder.size)
+        )
 
 
 class Hash(Encoding):
@@ -69,80 +94,69 @@ class Hash(Encoding):
     def splits(self) -> bool:
         return bool(self.tokens)
 
-    def known(self, row: Row, feature: Feature) -> str | None:
-        return None
+    def entry(self, hashed: Expr) -> Entry:
+        """The sign is the hash's top bit, which makes collisions cancel in expectation."""
+        return Entry(when(hashed < 2**59, 1, -1) if self.signed else Text("1"), d.mod(hashed, self.size))
 
     def encode(self, row: Row, features: list[Feature]) -> Iterator[Output]:
+        columns = tuple(dict.fromkeys(name for feature in features for name in feature.columns))
         if self.layout == "index":
             yield from super().encode(row, features)
-            return
-        check_width(row.inputs, self.size, "hash with `layout: wide`", _NARROWER)
-        columns = tuple(dict.fromkeys(name for feature in features for name in feature.columns))
-        hits = [self._hits(row, feature) for feature in features]
-        for bucket in range(self.size):
-            total = row.d.as_integer(row.sql.hashing.total([each[bucket] for each in hits]))
-            description = f"The {'signed ' * self.signed}count of {', '.join(columns)} in hash bucket {bucket}."
-            yield Output((self.prefix or "hash", str(bucket)), total, description, "integer", columns)
+        elif self.layout == "sparse":
+            meanings = {"bucket": "A hash bucket that the row fills.", "value": "What the row adds to the bucket."}
+            entries = [
+                part for each in features for entry in [self._entry(row, each)] for part in (entry.bucket, entry.amount)
+            ]
+            yield from (
+                Output((name,), sql.hashing.total(entries), text, "integer", columns) for name, text in meanings.items()
+            )
+        else:
+            check_width(row.inputs, self.size, "hash with `layout: wide`", _NARROWER)
+            hits = [self._hits(row, feature) for feature in features]
+            for bucket in range(self.size):
+                total = d.as_integer(sql.hashing.total([each[bucket] for each in hits]))
+                description = f"The {'signed ' * self.signed}count of {', '.join(columns)} in hash bucket {bucket}."
+                yield Output((self.prefix or "hash", str(bucket)), total, description, "integer", columns)
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
         entry = self._entry(row, feature)
-        if row.compact:
-            yield Output(("hash",), row.sql.hashing.entry(entry.bucket, entry.amount), "", "integer", span=self.size)
-            return
         description = f"The first 15 hex digits of the MD5 of <column>=<value> for {feature}, modulo {self.size}."
-        yield Output(("hash",), str(entry.bucket), description, "integer")
+        yield Output(("hash",), d.as_integer(entry.bucket), description, "integer")
         if self.signed:
-            yield Output(("hash", "sign"), str(entry.amount), f"The sign of the hash of {feature}.", "integer")
+            yield Output(("hash", "sign"), entry.amount, f"The sign of the hash of {feature}.", "integer")
 
-    def entries(self, row: Row, features: list[Feature]) -> list[Entry]:
-        """What the sparse layout lists."""
-        if not self.tokens:
-            return [self._entry(row, feature) for feature in features]
-        tokens = [self._tokens(row, feature) for feature in features]
-        return [Entry(table=step.table, key=of.keys[0].value) for of, step in tokens]
+    def entries(self, row: Row, features: list[Feature], outputs: list[Output]) -> Iterator[tuple[int, list[Entry]]]:
+        if self.layout == "wide":
+            return super().entries(row, features, outputs)
+        entries = [self._entry(row, feature) for feature in features]
+        return iter([(self.size, entries)] if self.shares_outputs else [(self.size, [each]) for each in entries])
 
     def _entry(self, row: Row, feature: Feature) -> Entry:
-        if row.d.hashes_distinct and self.layout != "sparse":
-            return self._hashed_once(row, feature)
-        hashed = row.inputs.value_hash(feature.columns)
-        return Entry(row.sql.hashing.bucket(hashed, self.size), row.sql.hashing.sign(hashed, self.signed))
+        if self.tokens:
+            return Entry(
+                self._hashed(row, feature, "amount").or_else(),
+                self._hashed(row, feature, "bucket").or_else(),
+                several=True,
+            )
+        if row.inputs.d.hashes_distinct:
+            return Entry(
+                self._hashed(row, feature, "amount") if self.signed else Text("1"), self._hashed(row, feature, "bucket")
+            )
+        return self.entry(row.inputs.value_hash(feature.columns))
 
-    def _hashed_once(self, row: Row, feature: Feature) -> Entry:
-        of, description = row.tables.grouping(feature.columns), f"The bucket of each {feature} that is to be encoded."
-        options = self.size, self.signed
-        render = partial(row.sql.hashing.distinct, ref(ROWS), feature.columns, of.keys, *options)
-        step = row.tables.add("hashes", of, of.keys, description, render, variant=options, role="view")
-        amount = row.scope.pull(of.name, step, "amount") if self.signed else "1"
-        return Entry(row.d.as_integer(row.scope.pull(of.name, step, "bucket")), amount)
-
-    def _hits(self, row: Row, feature: Feature) -> list[str]:
+    def _hits(self, row: Row, feature: Feature) -> list[Expr]:
         """What the feature adds to each bucket."""
-        sql = row.sql
-        if not self.tokens:
-            entry, name = self._entry(row, feature), row.tables.grouping(feature.columns).name
-            bucket = row.scope.let(name, "bucket", str(entry.bucket))
-            amount = row.scope.let(name, "sign", str(entry.amount)) if self.signed else entry.amount
-            return [sql.hashing.hit(bucket, place, amount) for place in range(self.size)]
-        of, tokens = self._tokens(row, feature)
-        description = f"The buckets that {of.about} fills."
-        bags = row.tables.add(
-            "bags", of, of.keys, description, lambda: sql.hashing.pivoted(tokens.table, self.size), variant=feature.id
-        )
-        return [sql.values.or_else(row.scope.pull(of.name, bags, f"bucket_{place}")) for place in range(self.size)]
+        if self.tokens:
+            return [self._hashed(row, feature, f"bucket_{place}").or_else() for place in range(self.size)]
+        entry, name = self._entry(row, feature), identifier(str(feature))
+        assert entry.bucket
+        bucket, amount = entry.bucket.named(f"{name}_bucket"), entry.amount.named(f"{name}_sign") if self.signed else 1
+        return [when(compare(bucket, "=", place), amount, 0) for place in range(self.size)]
 
-    def _tokens(self, row: Row, feature: Feature) -> tuple[Grouping, Lookup]:
-        of = row.tables.grouping(feature.columns)
-        separator = self.tokens if isinstance(self.tokens, str) else " "
+    def _hashed(self, row: Row, feature: Feature, name: str) -> Expr:
+        inputs, group = row.inputs, row.inputs.grouping(feature.columns)
         if self.tokens is True:
-            spaced = row.scope.let(of.name, "words", row.sql.tokens.spaced(of.keys[0].value))
-            of = Grouping(of.name, (Key(spaced, "category", "text"),), of.about)
-        return of, row.tables.add(
-            "tokens",
-            of,
-            (),
-            f"The bucket of each token in {of.about} that is to be encoded.",
-            lambda: row.sql.hashing.token_buckets(
-                ref(ROWS), of.keys[0].value, feature.columns[0], separator, self.size, self.signed
-            ),
-            variant=feature.id,
-        )
+            key = inputs.key(feature.columns[0])
+            words = inputs.value(f"{identifier(group.name)}__words", lambda: sql.tokens.spaced(key), group, kind="text")
+            group = Grouping(group.name, (Key("category", "text", words),))
+        return Lookup(Hashes(self, feature), group, name)

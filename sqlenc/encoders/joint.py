@@ -1,34 +1,27 @@
 """The effects of several columns, fitted together by backfitting."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from sqlenc.compiler.facts import Value, Vocabulary
-from sqlenc.compiler.names import output_name
+from sqlenc.compiler.expressions import Expr, column, d, replacing, sql
+from sqlenc.compiler.facts import Vocabulary
+from sqlenc.compiler.joins import Join, Joined, select_rows
+from sqlenc.compiler.names import identifier, output_name
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.compiler.queries import Query, Rows
+from sqlenc.compiler.requests import Grouping, Measure
 from sqlenc.compiler.row import Row
-from sqlenc.compiler.schemes import OtherFolds
-from sqlenc.compiler.scope import Lookup
-from sqlenc.compiler.tables import ROWS, Grouping, Outcome, Stat
+from sqlenc.compiler.schemes import OtherFolds, Scheme
+from sqlenc.compiler.stacks import keys_of
+from sqlenc.compiler.tables import Lookup, Table, smoothing, smoothing_terms
 from sqlenc.encoders.base import Columns, Encoding, Feature, Output, Probe
-from sqlenc.encoders.supervised import Evidence, Noise, of_class
+from sqlenc.encoders.supervised import Evidence, Noise
 from sqlenc.errors import SpecError
 
 MAX_FOLDS = 20  # each is a further set of columns in every step
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """One of the fits that run side by side: on all rows, or `without` a fold."""
-
-    suffix: str
-    without: Value
-    n: Stat | None = None
-    total: Stat | None = None
 
 
 class Joint(Encoding):
@@ -47,125 +40,97 @@ class Joint(Encoding):
         """The number of categories, which orders the columns. Without a source they go in the spec's order."""
         if probe.ask is None:
             return Vocabulary(0)
-        inputs, survey = probe.inputs, probe.inputs.sql.survey
-        counts = survey.counts(ref(SOURCE), inputs.source_keys(feature.columns), None)
-        return Vocabulary(int(probe.ask(survey.measured(counts, [inputs.d.count("*")]))[0][0]))
+        counts = Query("counts", "", sql.survey.counts(ref(SOURCE), probe.inputs.source_keys(feature.columns), None))
+        return Vocabulary(int(probe.ask(probe.inputs.alone(sql.survey.measured(counts, [d.count("*")])))[0][0]))
+
+    def effects(self, row: Row, features: list[Feature], outcome: int) -> "Effects":
+        order = sorted(features, key=lambda feature: row.facts.vocabularies[feature.id].size)
+        groups = tuple(row.inputs.grouping(feature.columns) for feature in order)
+        return Effects(features[0].id.partition(".")[0], outcome, groups, self.passes)
 
     def encode(self, row: Row, features: list[Feature]) -> Iterator[Output]:
-        order = sorted(features, key=lambda feature: row.facts.vocabularies[feature.id].size)
-        effects = {outcome: _Backfit(row, order, outcome, self.passes).effects() for outcome in row.tables.outcomes}
         for feature in features:
-            seen = Evidence(row, feature, row.tables.grouping(feature.columns))
-            for outcome, effect in effects.items():
-                parts, value = (feature.stem, "joint", *outcome.parts), effect[feature]
+            seen = Evidence(row, feature, row.inputs.grouping(feature.columns))
+            for place, outcome in enumerate(row.outcomes):
+                parts = (feature.stem, "joint", *outcome.parts)
+                value = Lookup(self.effects(row, features, place), seen.group, "effect").or_else()
                 if self.noise:
                     value = self.noise.added(row, value, output_name(parts))
                 description = (
-                    f"The effect of this {feature} on {of_class(outcome)}, fitted together with the encoder's other "
+                    f"The effect of this {feature} on {outcome}, fitted together with the encoder's other "
                     f"columns in {self.passes} passes: sum(residual) / (n + m)."
                 )
-                output = Output(parts, value, description, inputs=feature.columns)
-                yield self.unless_unseen(row, partial(getattr, seen, "is_visible"), output)
+                yield self.unless_unseen(seen.is_visible, Output(parts, value, description, inputs=feature.columns))
 
 
-class _Backfit:
-    """The steps that fit one outcome: passes x columns of them."""
+@dataclass(frozen=True)
+class Effects(Table):
+    """Each step refits one column's effects to what the others leave unexplained.
 
-    def __init__(self, row: Row, features: list[Feature], outcome: Outcome, passes: int) -> None:
-        self.row, self.features, self.outcome, self.passes = row, features, outcome, passes
-        self.variant = (features[0].id, outcome)
-        self.scheme = row.scheme if isinstance(row.scheme, OtherFolds) else None
-        folds = self.scheme.folds if self.scheme else ()
+    Several fits run side by side, a column each: one on all rows, and one without each fold.
+    """
+
+    name, view, has_variances = "effects", "labels", True
+
+    encoder: str
+    outcome: int
+    order: tuple[Grouping, ...] = field(repr=False)
+    passes: int = field(repr=False)
+
+    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        row, label = scheme.row, scheme.row.outcomes[self.outcome].value
+        folds = dict(enumerate(scheme.output_folds if isinstance(scheme, OtherFolds) else ()))
         if len(folds) > MAX_FOLDS:
             raise SpecError(f"joint fits each fold apart, and takes at most {MAX_FOLDS} of them. Use fewer folds.")
-        self.fits = [_Fit("", None), *(_Fit(f"_without_{place}", fold) for place, fold in enumerate(folds))]
-
-    def effects(self) -> dict[Feature, str]:
-        """The SQL for each feature's effect on this row."""
-        row, tables, suffix = self.row, self.row.tables, self.outcome.suffix
-        means = tables.add(
-            f"joint_means{suffix}",
-            tables.overall,
-            (),
-            "The mean that each joint fit starts from.",
-            lambda: row.sql.joint.means(ref(ROWS), self._labelled_fits()),
-            variant=self.variant,
+        labels = {"": label}
+        labels |= {f"_without_{at}": sql.joint.outside(scheme.slot[0].value, fold, label) for at, fold in folds.items()}
+        means = {f"mean{x}": sql.joint.mean(each, row.inputs.weight) for x, each in labels.items()}
+        start = Query(
+            "joint_means",
+            "The mean that each fit starts from.",
+            sql.select.rows(Rows.for_(*means.values()), "source", [], means),
         )
-        groupings = {feature: tables.grouping(feature.columns) for feature in self.features}
-        latest: dict[Feature, Lookup] = {}
-        for number in range(1, self.passes + 1):
-            for feature, of in groupings.items():
-                others = [step for other, step in latest.items() if other != feature]
-                description = f"Pass {number} of the joint fit: the effect of {of.about}, given the other columns."
-                render = partial(self._step, means, of, others)
-                latest[feature] = tables.add(
-                    f"joint_{number}{suffix}", of, of.keys, description, render, variant=self.variant
-                )
-        return {feature: self._effect(of, latest[feature]) for feature, of in groupings.items()}
+        centred = {x: each - Joined(Join(start, ()), f"mean{x}") for x, each in labels.items()}
+        latest: dict[Grouping, Join] = {}
+        for group in self.order * self.passes:
+            others = [join for other, join in latest.items() if other != group]
+            residuals = {
+                x: sql.joint.less(each, [Joined(join, f"effect{x}") for join in others]) for x, each in centred.items()
+            }
+            latest[group] = Join(_refitted(row, group, residuals), group.keys)
+        keys = keys_of(groups)
+        table = scheme.folds if isinstance(scheme, OtherFolds) else None
+        selects = [sql.joint.effects(latest[each].query, each.keys, keys, table, folds) for each in groups]
+        description = "Each category's effect, given the other columns."
+        return Query(self.name, description, sql.select.union(selects), (*keys, *scheme.slot), ("effect",), len(groups))
 
-    def _effect(self, of: Grouping, last: Lookup) -> str:
-        row, suffix = self.row, self.outcome.suffix
-        row.tables.totals(of)
-        fitted = row.tables.add(
-            f"effects{suffix}",
-            of,
-            of.keys,
-            f"The joint effect of {of.about}.",
-            lambda: row.sql.joint.fitted(last.table, of.keys),
-            variant=self.variant,
-            role="fitted",
-        )
-        if self.scheme is None:
-            return str(row.sql.values.or_else(row.scope.pull(f"{of.name}{suffix}", fitted, "effect")))
-        effect = row.sql.joint.of_fold(last.name, self.scheme.slot.value, self.fits)
-        return row.scope.let(of.name, f"effect{suffix}", effect, last)
 
-    def _labelled_fits(self) -> list[_Fit]:
-        row, fits = self.row, []
-        for fit in self.fits:
-            label = row.sql.joint.seen(
-                row.tables.outcome_sql(self.outcome), self.scheme and self.scheme.slot.value, fit
-            )
-            n, total = Stat("", label, row.inputs.weight, counts=True), Stat("", label, row.inputs.weight)
-            fits.append(replace(fit, n=n, total=total))
-        return fits
+def _refitted(row: Row, group: Grouping, residuals: Mapping[str, Expr]) -> Query:
+    """effect = sum(residual) / (n + m) for each fit, with m estimated on the residual; 0 where m is infinite."""
+    weight, values = row.inputs.weight, {f"residual{x}": each for x, each in residuals.items()}
+    passed = {key.column: key.value for key in group.keys} | ({weight.name: weight} if weight else {})
+    rows = Query("residuals", "", select_rows({"feature": d.feature(group.name), **passed, **values}), is_fenced=True)
+    count, weigh = row.for_variance
+    measures, moments, effects = [], {}, {}
+    for x in residuals:
+        residual = column("stacked", f"residual{x}")
+        total = Measure("label_sum", "sum", row.weighted(residual))
+        sums = Measure("residual_sum", "sum", weigh(residual)), Measure("squares", "sum", weigh(residual * residual))
+        of_residual = replacing({row.inputs.label: residual})
+        for each in [*row.label_counts, total, *sums]:
+            measures.append(replace(each, name=each.name + x, of=each.of and of_residual(each.of)))
 
-    def _step(self, means: Lookup, of: Grouping, others: list[Lookup]) -> str:
-        sql, weight = self.row.sql, "weight" if self.row.inputs.weight else None
-        stats: dict[str, str] = {}
-        terms: dict[str, str] = {}
-        for fit in self.fits:
-            residual, x = f"residual{fit.suffix}", fit.suffix
-            sums = [
-                Stat(f"label_count{x}", residual, weight, counts=True),
-                Stat(f"label_sum{x}", residual, weight),
-                Stat(f"squares{x}", sql.sums.square(residual), weight),
-            ]
-            totals = {stat.name: sql.sums.total(stat) for stat in sums}
-            moments = list(totals)
-            if weight:
-                counted = sql.sums.weighed(weight, residual)
-                totals[f"unweighted{x}"] = sql.sums.total(Stat("", counted, None, counts=True))
-                moments.append(f"unweighted{x}")
-            if self.row.inputs.roles.relative:
-                squares = sql.sums.total(Stat("", residual, sql.sums.square(weight), counts=True))
-                totals |= {name: sql.sums.effective(totals[name], totals[moments[0]], squares) for name in moments[:2]}
-                totals[f"sum{x}"] = sql.sums.total(Stat("", counted, None))
-                totals[f"squares{x}"] = sql.sums.total(Stat("", sql.sums.square(counted), None))
-                moments = [f"unweighted{x}", f"sum{x}", f"squares{x}"]
-            stats |= totals
-            terms |= self.row.smoothing_terms(x, *(sql.select.qualified("stats", name) for name in moments))
-        fits = self._labelled_fits()
-        return str(
-            sql.joint.step(
-                ref(ROWS),
-                means.table,
-                of.keys,
-                others,
-                fits,
-                self.row.inputs.weight,
-                stats,
-                terms,
-                self.row.inputs.roles.counts,
-            )
-        )
+        def read(measure: Measure, x: str = x) -> Expr:
+            return column("stats", measure.name + x)
+
+        moments[x] = [*map(read, [count, *sums]), read(row.plain_labels) if row.roles.counts else None]
+        n, s = row.effective(read, row.labels), row.effective(read, total)
+        effects[f"effect{x}"] = sql.formulas.shrunk(n, s, 0, column("smoothing", f"m{x}"))
+    counted = sql.stacks.counted(rows, group.keys, measures, {each.name: each.of for each in measures})
+    stats = Query("stats", "", counted, storage="cte")
+    summed = Query("summed", "", sql.schemes.summed(stats, (), smoothing_terms(moments)))
+    m = sql.select.cross_join(smoothing(summed, [], list(residuals), row.roles.counts), "smoothing")
+    keys = {name: column("stats", name) for name in ("feature", *(key.column for key in group.keys))}
+    description = f"One pass of the joint fit: the effects of {group.name}, given the other columns."
+    select = sql.select.rows(stats, "stats", [m], keys | effects)
+    return Query(f"joint_{identifier(group.name)}", description, select, group.keys, storage="table")

@@ -1,19 +1,74 @@
 """Quantiles of a numeric target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
+from sqlenc.compiler.expressions import Expr, Text, column, d, sql, when
 from sqlenc.compiler.facts import Task
 from sqlenc.compiler.names import slug
-from sqlenc.compiler.plan import ref
-from sqlenc.compiler.row import Row
-from sqlenc.compiler.schemes import OtherFolds
-from sqlenc.compiler.scope import Lookup
-from sqlenc.compiler.tables import ROWS, Grouping
+from sqlenc.compiler.queries import Query
+from sqlenc.compiler.requests import ALL_ROWS, Grouping
+from sqlenc.compiler.schemes import OtherFolds, Scheme
+from sqlenc.compiler.stacks import stacked_rows
+from sqlenc.compiler.tables import Lookup, Pool, Table
 from sqlenc.encoders.base import Output, listify
 from sqlenc.encoders.supervised import Evidence, Smoothed
+
+
+@dataclass(frozen=True)
+class Quantiles(Table):
+    name, view = "quantiles", "labels"
+
+    quantiles: tuple[float, ...]
+
+    @property
+    def columns(self) -> dict[str, float]:
+        return {f"quantile_{slug(f'{100 * q:.10g}')}": q for q in self.quantiles}
+
+    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        row, inputs, folds = scheme.row, scheme.inputs, scheme.folds if isinstance(scheme, OtherFolds) else None
+        values = {value.name: value for value in filter(None, [inputs.label, inputs.weight])}
+        rows = stacked_rows(groups, {key.column: key.value for key in scheme.slot} | values, inputs.d.features_per_scan)
+        measures = row.label_counts
+        select = sql.quantile.labels(rows, rows.keys, inputs.label, measures, [each.of for each in measures], folds)
+        labels = self._counted(
+            scheme,
+            Query("labels", "Each label that a category has, with its weight.", select, (*rows.keys, *scheme.slot)),
+        )
+        keys = labels.keys if self.by_category else scheme.slot
+        ranked = Query("ranked", "The same in order, end to end.", sql.quantile.ranked(labels, keys, measures))
+        n, one_row = column("ranked", "all_label_count"), Text("1")
+        unit: Expr = (column("ranked", "all_weight_squares") / n).or_else() if row.squares else one_row
+        if row.roles.counts:
+            unit = d.least([(n / column("ranked", "all_unweighted_labels")).or_else(), 1])
+        select = sql.quantile.quantiles(ranked, keys, self.columns, unit)
+        return Query(
+            self.name, f"Quantiles of the target, from {scheme.about}.", select, keys, tuple(self.columns), len(groups)
+        )
+
+    def _counted(self, scheme: Scheme, labels: Query) -> Query:
+        return labels
+
+
+@dataclass(frozen=True)
+class RareQuantiles(Quantiles):
+    """Those of the back-off bin."""
+
+    name, by_category = "rare_quantiles", False
+
+    min_count: float
+
+    def _counted(self, scheme: Scheme, labels: Query) -> Query:
+        row, scale = scheme.row, column("ranked", "scale") if scheme.slot else None
+        measures = row.label_counts
+        sized = Query("sized", "", sql.quantile.ranked(labels, labels.keys, measures))
+        is_rare = Pool(self.min_count).is_rare(row, lambda measure: column("ranked", f"all_{measure.name}"), scale)
+        return Query(
+            "rare_labels", "Those of the rare categories.", sql.quantile.only(sized, scheme.slot, measures, is_rare)
+        )
 
 
 class Quantile(Smoothed):
@@ -27,43 +82,16 @@ class Quantile(Smoothed):
     tasks: ClassVar[tuple[Task, ...]] = ("regression",)
     additive: ClassVar[bool] = False
 
-    @property
-    def _by_column(self) -> dict[str, float]:
-        return {f"quantile_{slug(f'{100 * q:.10g}')}": q for q in self.quantiles}
-
     def values(self, seen: Evidence) -> Iterator[Output]:
-        row, of = seen.row, seen.grouping
-        own, overall = self._table(row, of), self._table(row, row.tables.overall)
-        for column, q in self._by_column.items():
-            value = row.scope.pull(of.name, own, column)
+        table = Quantiles(self.quantiles)
+        for name, q in table.columns.items():
+            value: Expr = Lookup(table, seen.group, name)
             if self.min_count:
-                pooled = row.scope.pull(f"{of.name}_rare", self._table(row, of, self.min_count), column)
-                value = row.sql.values.choose(seen.is_rare, pooled, value)
-            total, prior = row.sql.formulas.as_sum(seen.n, value), row.scope.pull("overall", overall, column)
-            description = f"Quantile {q:g} of the target for this {seen.feature}: {self.how_shrunk(row)}."
-            yield Output((column,), self.shrink(seen, seen.outcomes[0], total, prior), description)
-
-    def _table(self, row: Row, of: Grouping, min_count: float | None = None) -> Lookup:
-        inputs, scheme = row.inputs, row.scheme
-        fold, folds = (scheme.slot, scheme.fold_table) if isinstance(scheme, OtherFolds) else (None, None)
-        whose = "pooled over the rare among" if min_count else "for"
-        return row.tables.add(
-            ("rare_quantiles" if min_count else "quantiles") + ("_visible" if fold else ""),
-            of,
-            [*(() if min_count else of.keys), *([fold] if fold else [])],
-            f"Quantiles of the target {whose} {of.about}, from {scheme.about}.",
-            lambda: row.sql.quantile.table(
-                ref(ROWS),
-                of.keys,
-                inputs.label,
-                inputs.weight,
-                fold,
-                folds,
-                self._by_column,
-                min_count,
-                inputs.roles.relative,
-                *(scheme.scale_in_step() if min_count else (None, None)),
-            ),
-            variant=(self.quantiles, min_count),
-            role="scratch" if fold else "fitted",
-        )
+                value = when(
+                    seen.is_rare, Lookup(RareQuantiles(self.quantiles, self.min_count), seen.group, name), value
+                )
+            # It is shrunk as if it were the mean of the category's n rows.
+            shrunk = self.shrink(seen, seen.row.outcomes[0], (seen.n * value).or_else(), Lookup(table, ALL_ROWS, name))
+            yield Output(
+                (name,), shrunk, f"Quantile {q:g} of the target for this {seen.feature}: {self.how_shrunk(seen.row)}."
+            )

@@ -6,10 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from sqlenc.compiler.expressions import Expr, Operand, d, sql, when
 from sqlenc.compiler.names import output_name
 from sqlenc.compiler.options import Options, Training
-from sqlenc.compiler.row import Row
-from sqlenc.compiler.tables import Grouping, Outcome
+from sqlenc.compiler.requests import Grouping, InTraining, Measure, Scale, Seen
+from sqlenc.compiler.row import Outcome, Row
+from sqlenc.compiler.tables import Lookup, Pool
+from sqlenc.compiler.tables import Smoothing as AutoSmoothing
 from sqlenc.encoders.base import Encoding, Feature, Output
 
 Amount = Annotated[float, Field(ge=0, le=1e15)]
@@ -32,12 +35,12 @@ class Noise(Options):
             raise ValueError("give either `laplace` or `gaussian`")
         return self
 
-    def added(self, row: Row, value: str, name: str) -> str:
-        """`value`, with the noise of the output called `name` if this is a training row."""
-        if not row.training:
-            return value
-        draw = row.sql.random.laplace if self.laplace else row.sql.random.gaussian
-        return str(row.sql.random.noisy(value, draw(self.laplace or self.gaussian, *row.uniforms(name))))
+    def added(self, row: Row, value: Expr, name: str) -> Expr:
+        """`value`, with the noise of the output called `name` on training rows."""
+        inputs, seed = row.inputs, row.roles.training.seed
+        uniforms = [sql.random.uniform(inputs.random(inputs.integer(), f"{seed}:{name}:{index}")) for index in range(2)]
+        draw = sql.random.laplace if self.laplace else sql.random.gaussian
+        return InTraining(value + draw(self.laplace or self.gaussian, *uniforms), value)
 
 
 @dataclass(frozen=True)
@@ -46,82 +49,69 @@ class Evidence:
 
     row: Row
     feature: Feature
-    grouping: Grouping
+    group: Grouping
     min_count: float | None = None
 
     @property
-    def outcomes(self) -> tuple[Outcome, ...]:
-        return self.row.tables.outcomes
-
-    @property
-    def n(self) -> str:
+    def n(self) -> Expr:
         """How many visible labelled rows there are, or with weights how many they are worth."""
-        return self._stat("label_count")
+        return self._effective(self.row.labels)
 
-    def s(self, outcome: Outcome) -> str:
+    def s(self, outcome: Outcome) -> Expr:
         """The sum of the outcome over them."""
-        return self._stat(outcome.total)
+        return self._effective(outcome.total)
+
+    def own(self, measure: Measure) -> Expr:
+        """Any measure of the visible rows of the category itself."""
+        return Seen(measure, self.group)
 
     @property
-    def is_rare(self) -> str:
-        size = self.row.full_size(self.row.evidence(self.row.scheme, self.grouping, "label_count"))
-        return str(self.row.sql.schemes.is_rare(size, self.min_count))
+    def is_rare(self) -> Expr:
+        assert self.min_count
+        return Pool(self.min_count).is_rare(self.row, self.own, Scale())
 
     @property
-    def is_visible(self) -> str:
-        return str(self.row.sql.values.is_positive(self.row.scheme.seen(self.grouping, "label_count")))
+    def is_visible(self) -> Expr:
+        return self.own(self.row.labels) > 0
 
-    def _stat(self, stat: str) -> str:
-        value = self.row.tables.effective(self.weighted, stat)
-        return (
-            self.row.scope.let(self.grouping.name, f"effective_{stat}", value)
-            if self.row.inputs.roles.relative
-            else value
-        )
-
-    def weighted(self, stat: str) -> str:
-        """A statistic in the units of the weights."""
-        row = self.row
-        own = row.scheme.seen(self.grouping, stat)
+    def weighted(self, measure: Measure) -> Expr:
+        """A sum in the units of the weights."""
         if self.min_count is None:
-            return own
-        pooled = row.rare(self.grouping, stat, self.min_count)
-        return row.scope.let(self.grouping.name, f"binned_{stat}", row.sql.values.choose(self.is_rare, pooled, own))
+            return self.own(measure)
+        pool, guard = Pool(self.min_count), self.row.guard(measure)
+        pooled = Lookup(pool, self.group, measure.name)
+        settled = when(Lookup(pool, self.group, guard.name) > 0, pooled, 0) if guard else pooled.or_else()
+        return when(self.is_rare, settled, self.own(measure)).named(f"binned_{measure.name}")
+
+    def _effective(self, measure: Measure) -> Expr:
+        value = self.row.effective(self.weighted, measure)
+        return value.named(f"effective_{measure.name}") if self.row.squares else value
 
 
 class Supervised(Encoding):
     """The base of encoders that read the target. A subclass gives `values`, and so runs under every scheme."""
 
     min_count: Positive | None = None
-    """Categories with fewer visible labels, and unseen ones, share one back-off bin."""
+    """Categories with fewer labels, and unseen ones, share one back-off bin."""
     noise: Noise | None = None
 
     supervised: ClassVar[bool] = True
-
-    @property
-    def by_cell(self) -> bool:
-        return self.additive and not self.other_columns
 
     def values(self, seen: Evidence) -> Iterator[Output]:
         raise NotImplementedError
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
-        of, by_cell = row.tables.grouping(feature.columns), self.by_cell and row.by_cell
-        seen = Evidence(row, feature, row.tables.stacked(of) if by_cell else of, self.min_count)
-
-        def for_row(output: Output) -> Output:
-            return replace(output, sql=row.of_cell(of, output.sql, " ".join(output.parts))) if by_cell else output
-
+        seen = Evidence(row, feature, row.inputs.grouping(feature.columns), self.min_count)
         for output in self.values(seen):
-            yield self._with_noise(row, feature, for_row(self.unless_unseen(row, lambda: seen.is_visible, output)))
+            yield self._with_noise(row, feature, self.unless_unseen(seen.is_visible, output))
         if self.min_count is not None:
-            description = f"1 if {feature} has fewer than {self.min_count:g} visible labels and uses the back-off bin."
-            yield for_row(Output(("is_rare",), row.sql.values.flag(seen.is_rare), description, "integer"))
+            description = f"1 if {feature} has fewer than {self.min_count:g} labels and uses the back-off bin."
+            yield Output(("is_rare",), d.as_integer(when(seen.is_rare, 1, 0)), description, "integer")
 
     def _with_noise(self, row: Row, feature: Feature, output: Output) -> Output:
         if self.noise is None:
             return output
-        return replace(output, sql=self.noise.added(row, output.sql, output_name((feature.stem, *output.parts))))
+        return replace(output, value=self.noise.added(row, output.value, output_name((feature.stem, *output.parts))))
 
 
 class Sigmoid(Options):
@@ -159,13 +149,13 @@ class Smoothed(Supervised):
             return self.smoothing
         return CHRONOLOGICAL_M if row.inputs.roles.training.chronological else "auto"
 
-    def shrink(self, seen: Evidence, outcome: Outcome, total: str, prior: str) -> str:
+    def shrink(self, seen: Evidence, outcome: Outcome, total: Expr, prior: Operand) -> Expr:
         """The mean that `total` gives over the category's rows, shrunk toward `prior`."""
-        row, smoothing = seen.row, self.smoothing_for(seen.row)
+        smoothing, prior = self.smoothing_for(seen.row), prior if isinstance(prior, Expr) else d.number(prior)
         if isinstance(smoothing, Sigmoid):
-            return str(row.sql.formulas.sigmoid(seen.n, total, prior, smoothing.k, smoothing.f))
-        m = row.m(seen.grouping, outcome) if smoothing == "auto" else row.d.number(smoothing)
-        return str(row.sql.formulas.shrunk(seen.n, total, prior, m))
+            return sql.formulas.sigmoid(seen.n, total, prior, smoothing.k, smoothing.f)
+        m = Lookup(AutoSmoothing(), seen.group, f"m{outcome.suffix}") if smoothing == "auto" else smoothing
+        return sql.formulas.shrunk(seen.n, total, prior, m)
 
     def how_shrunk(self, row: Row) -> str:
         smoothing = self.smoothing_for(row)
@@ -175,8 +165,3 @@ class Smoothed(Supervised):
             )
         m = "estimated from the data" if smoothing == "auto" else f"= {smoothing:g}"
         return f"(n * its own value + m * prior) / (n + m), with m {m}"
-
-
-def of_class(outcome: Outcome) -> str:
-    """For descriptions: the class that an outcome stands for."""
-    return f"class {outcome.parts[0]}" if outcome.parts else "the target"

@@ -1,15 +1,22 @@
 """Encoders made of a category's mean target: target, histogram and woe."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from sqlenc.compiler.expressions import Expr, column, d, sql
 from sqlenc.compiler.facts import Task, spell
-from sqlenc.compiler.tables import Outcome
-from sqlenc.encoders.base import Cross, Output
-from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing, Supervised, of_class
+from sqlenc.compiler.joins import select
+from sqlenc.compiler.names import identifier
+from sqlenc.compiler.queries import Query
+from sqlenc.compiler.requests import ALL_ROWS, Grouping
+from sqlenc.compiler.row import Outcome, Reader, Row
+from sqlenc.compiler.schemes import Scheme
+from sqlenc.compiler.tables import Lookup, Table
+from sqlenc.encoders.base import Cross, Feature, Output
+from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing, Supervised
 from sqlenc.errors import SpecError
 
 
@@ -36,22 +43,22 @@ class TargetMean(Smoothed):
 
     def values(self, seen: Evidence) -> Iterator[Output]:
         row, parents = seen.row, self.other_columns
-        if self.prior is not None and len(seen.outcomes) > 1:
+        if self.prior is not None and len(seen.row.outcomes) > 1:
             raise SpecError(f"target on {seen.feature}: one `prior` cannot serve several classes. Remove it.")
         # A level is a whole path, so that the Springfields of two states stay apart.
         paths = [parents[start:] for start in reversed(range(len(parents)))] + [seen.feature.columns + parents]
-        levels = [replace(seen, grouping=row.tables.grouping(path)) for path in paths] if parents else [seen]
-        for outcome in seen.outcomes:
-            value = prior = row.prior(outcome) if self.prior is None else row.d.number(self.prior)
+        levels = [replace(seen, group=row.inputs.grouping(path)) for path in paths] if parents else [seen]
+        for outcome in seen.row.outcomes:
+            value = prior = row.prior(outcome) if self.prior is None else d.number(self.prior)
             for level in levels:
                 value = self.shrink(level, outcome, level.s(outcome), value)
                 if level is not levels[-1]:
-                    value = row.scope.let(level.grouping.name, f"mean{outcome.suffix}", value)
-            description = f"The mean of {of_class(outcome)} for this {seen.feature}: {self.how_shrunk(row)}."
+                    value = value.named(f"{identifier(level.group.name)}_mean{outcome.suffix}")
+            description = f"The mean of {outcome} for this {seen.feature}: {self.how_shrunk(row)}."
             if parents:
                 description += f" Its prior is the same estimate for its {', then '.join(parents)}."
             if self.center:
-                value = row.sql.formulas.centered(value, prior)
+                value = value - prior
                 description += " The overall prior is subtracted."
             yield Output(("target", *outcome.parts), value, description)
 
@@ -68,16 +75,48 @@ class Histogram(Smoothed):
         row, label = seen.row, seen.row.facts.label
         assert label
         shares = {
-            outcome.parts: self.shrink(seen, outcome, seen.s(outcome), row.prior(outcome)) for outcome in seen.outcomes
+            outcome.parts: self.shrink(seen, outcome, seen.s(outcome), row.prior(outcome))
+            for outcome in seen.row.outcomes
         }
         if label.task == "binary":
             negatives = [value for value in label.classes if value not in label.positives]
             negative = spell(negatives[0]) if len({spell(value).lower() for value in negatives}) == 1 else "other"
             negative = "rest" if negative == spell(label.positives[0]) else negative
-            shares = {(negative,): row.sql.sums.minus(1, shares[()]), (spell(label.positives[0]),): shares[()]}
+            shares = {(negative,): 1 - shares[()], (spell(label.positives[0]),): shares[()]}
         for (name,), share in shares.items():
             description = f"The share of class {name} for this {seen.feature}: {self.how_shrunk(row)}."
             yield Output(("histogram", name), share, description)
+
+
+@dataclass(frozen=True)
+class Information(Table):
+    """Each feature's information value: the sum over its categories of (p / P - q / Q) * woe."""
+
+    name, by_category = "information", False
+
+    regularization: float
+
+    def term(self, row: Row, outcome: Outcome, overall: Reader) -> Expr:
+        """What a category of the table `stats` adds."""
+        reads = lambda measure: column("stats", measure.name), overall
+        sums = [row.effective(read, measure) for read in reads for measure in (row.labels, outcome.total)]
+        return sql.formulas.information(*sums, self.regularization)
+
+    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        terms = {
+            f"information_value{each.suffix}": self.term(
+                scheme.row, each, lambda measure: scheme.seen(measure, ALL_ROWS)
+            )
+            for each in scheme.row.outcomes
+        }
+        parts = select(
+            scheme.visible,
+            "stats",
+            {"feature": column("stats", "feature"), **terms},
+            scheme.stats.among("stats", groups),
+        )
+        summed = sql.schemes.summed(Query("parts", "", parts), (), {name: column("stats", name) for name in terms})
+        return Query(self.name, "Each feature's information value.", summed, (), tuple(terms), len(groups))
 
 
 class WeightOfEvidence(Supervised):
@@ -89,29 +128,17 @@ class WeightOfEvidence(Supervised):
 
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
 
+    def extras(self, row: Row, feature: Feature) -> list[Expr]:
+        information = Lookup(Information(self.regularization), row.inputs.grouping(feature.columns), "")
+        return [*super().extras(row, feature), information]
+
     def values(self, seen: Evidence) -> Iterator[Output]:
-        if not seen.row.training:
-            self._keep_information_value(seen)
-        for outcome in seen.outcomes:
+        row = seen.row
+        for outcome in row.outcomes:
+            totals = row.overall(row.labels), row.overall(outcome.total)
             description = (
-                f"The weight of evidence of this {seen.feature} for {of_class(outcome)}: "
+                f"The weight of evidence of this {seen.feature} for {outcome}: "
                 f"ln(((p + a) / (P + 2a)) / ((q + a) / (Q + 2a))), with a = {self.regularization:g}."
             )
-            yield Output(("woe", *outcome.parts), self._woe(seen, outcome), description)
-
-    def _woe(self, seen: Evidence, outcome: Outcome) -> str:
-        all_n, all_p = seen.row.overall("label_count"), seen.row.overall(outcome.total)
-        return str(seen.row.sql.formulas.woe(seen.n, seen.s(outcome), all_n, all_p, self.regularization))
-
-    def _keep_information_value(self, seen: Evidence) -> None:
-        tables, a = seen.row.tables, self.regularization
-        stats, totals = tables.totals(seen.grouping).table, tables.totals(tables.overall).table
-        tables.add(
-            "information",
-            seen.grouping,
-            (),
-            f"The information value of {seen.feature}: the sum over its categories of (p / P - q / Q) * woe.",
-            lambda: tables.sql.formulas.information(stats, totals, seen.outcomes, a),
-            variant=a,
-            role="fitted",
-        )
+            woe = sql.formulas.woe(seen.n, seen.s(outcome), *totals, self.regularization)
+            yield Output(("woe", *outcome.parts), woe, description)

@@ -85,12 +85,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Subquery(Table):
-    """A step that is not built, but written into each query that reads it."""
+    """A SELECT in the place of a table."""
 
     select: str
 
     def sql(self, dialect: Dialect) -> str:
-        return str(dialect.inlined(self.select))
+        return str(dialect.sql.select.subquery(self.select))
 
 
 class Session(ABC):

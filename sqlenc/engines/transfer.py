@@ -18,7 +18,7 @@ from sqlenc.errors import DataError
 
 BATCH_CELLS = 500_000  # how many values are held as Python objects at a time
 
-_TYPES = {
+TYPES = {
     "boolean": pa.bool_(),
     "integer": pa.int64(),
     "float": pa.float64(),
@@ -27,7 +27,7 @@ _TYPES = {
     "zoned": pa.timestamp("us", "UTC"),
     "text": pa.string(),
 }
-_NAMES = {arrow_type: name for name, arrow_type in _TYPES.items()}
+_NAMES = {arrow_type: name for name, arrow_type in TYPES.items()}
 
 
 def type_name(portable: pa.DataType) -> str:
@@ -61,9 +61,9 @@ def _portable(given: pa.DataType) -> pa.DataType:
     if pa.types.is_decimal(given) and given.precision <= 38:
         return pa.decimal128(given.precision, given.scale)
     if pa.types.is_timestamp(given):
-        return _TYPES["zoned" if given.tz else "timestamp"]
+        return TYPES["zoned" if given.tz else "timestamp"]
     tests = {"boolean": "is_boolean", "integer": "is_integer", "float": "is_floating", "date": "is_date"}
-    return _TYPES[next((name for name, test in tests.items() if getattr(pa.types, test)(given)), "text")]
+    return TYPES[next((name for name, test in tests.items() if getattr(pa.types, test)(given)), "text")]
 
 
 def outgoing(rows: pa.RecordBatchReader, schema: pa.Schema, losses: dict[str, str]) -> Iterator[pa.RecordBatch]:
@@ -109,7 +109,7 @@ def values(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:
     columns = []
     for column in batch.columns:
         if pa.types.is_timestamp(column.type):
-            column = column.cast(_TYPES["timestamp"])
+            column = column.cast(TYPES["timestamp"])
         spelled = pa.types.is_temporal(column.type)
         if pa.types.is_decimal(column.type):
             columns.append([None if value is None else format(value, "f") for value in column.to_pylist()])
@@ -127,7 +127,7 @@ def arriving_type(kind: Kind, declared: str, *, zoned: bool) -> pa.DataType:
         return pa.binary()
     if kind == "text" and re.fullmatch(r"uint64|bigint.* unsigned", declared):
         return pa.uint64()
-    return _TYPES["zoned" if kind == "timestamp" and zoned else kind]
+    return TYPES["zoned" if kind == "timestamp" and zoned else kind]
 
 
 def incoming(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.RecordBatch:
@@ -185,12 +185,12 @@ def _as_moment(value: object) -> datetime:
 
 
 _CONVERTERS = {
-    _TYPES["boolean"]: bool,
-    _TYPES["float"]: _as_double,
-    _TYPES["date"]: lambda value: _as_moment(value).date(),
-    _TYPES["timestamp"]: _as_moment,
-    _TYPES["zoned"]: _as_moment,
-    _TYPES["text"]: _as_text,
+    TYPES["boolean"]: bool,
+    TYPES["float"]: _as_double,
+    TYPES["date"]: lambda value: _as_moment(value).date(),
+    TYPES["timestamp"]: _as_moment,
+    TYPES["zoned"]: _as_moment,
+    TYPES["text"]: _as_text,
 }
 
 

@@ -27,7 +27,7 @@ class Workspace:
         self.refs: dict[str, Table] = {}
         self.reads_source_once = False  # set for a source that may give other rows each time, and has no copy
         self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
-        self._scratch: dict[Table, bool] = {}  # true for a view
+        self._scratch: dict[Table, None] = {}  # in the order in which they were named
         self._lasting: list[Table] = []
         self._displaced: set[Table] = set()  # scratch names that now hold an old destination, which may be a view
 
@@ -51,10 +51,10 @@ class Workspace:
             with suppress(DatabaseError):
                 self.drop(table)
 
-    def scratch_table(self, name: str, namespace: tuple[str, ...] | None = None, *, view: bool = False) -> Table:
+    def scratch_table(self, name: str, namespace: tuple[str, ...] | None = None) -> Table:
         """A free name, whose table is dropped when the run ends."""
         table = Table(self.schema if namespace is None else namespace, self.d.fold(shorten(self._prefix + name)))
-        self._scratch[table] = view
+        self._scratch[table] = None
         return table
 
     def forget(self, table: Table) -> None:
@@ -82,7 +82,7 @@ class Workspace:
 
     def run(self, plan: Plan) -> None:
         """Build the plan's steps and test its checks. `refs` must already name the tables of its fitted steps."""
-        if self.reads_source_once and plan.result and _source_reads(plan, plan.result) > 1:
+        if self.reads_source_once and plan.result and plan.result.refs.count(SOURCE) > 1:
             raise DataError(
                 "This model reads each row twice, and this source may give other rows the second time. "
                 "Connect as a user who may create tables in the model's schema, so that sqlenc can copy it first."
@@ -90,14 +90,11 @@ class Workspace:
         finals = [check.select for check in plan.checks] + ([plan.result] if plan.result else [])
         last_use = {name: place for place, step in enumerate(plan.steps) for name in step.select.refs}
         last_use |= {name: len(plan.steps) for select in finals for name in select.refs}
-        for step in reversed(plan.steps):
-            if step.role == "view" or not self.session.may_build:  # it is read anew for as long as it is used
-                last_use |= {name: max(last_use[name], last_use.get(step.name, 0)) for name in step.select.refs}
         for place, step in enumerate(plan.steps):
             log.info("building %s", step.name, extra={"progress": (place, len(plan.steps) + 1)})
             self._build(step)
-            for earlier in reversed(plan.steps[:place]):  # a view goes before the tables that it reads
-                if earlier.role != "fitted" and last_use.get(earlier.name) == place:
+            for earlier in plan.steps[:place]:
+                if not earlier.is_fitted and last_use.get(earlier.name) == place:
                     self.drop(self.refs[earlier.name])
         for check in plan.checks:
             if found := self.session.query(self.resolve(check.select), f"checking {check.name}"):
@@ -105,20 +102,13 @@ class Workspace:
         log.info("encoding the rows", extra={"progress": (len(plan.steps), len(plan.steps) + 1)})
 
     def _build(self, step: Step) -> None:
-        d, select = self.d, self.resolve(step.select)
-        if step.role == "fitted":
-            table, create = self.keep(self.refs[step.name]), d.create_table
-        elif d.nests_with and not self.session.may_build:
-            self.refs[step.name] = Subquery((), step.name, select)
-            return
+        if step.is_fitted:
+            table, create = self.keep(self.refs[step.name]), self.d.create_table
         else:
-            temporary = self.session.temporary
-            view = step.role == "view" and "view" in temporary
-            table = self.scratch_table(step.name, () if view or "scratch" in temporary else None, view=view)
-            self.refs[step.name], create = table, d.create_view if view else d.create_scratch
-        self.session.query(create(table.sql(d), select), f"building {step.name}")
-        if not self._scratch.get(table):
-            self.tune(table, step.unique)
+            table = self.scratch_table(step.name, () if "scratch" in self.session.temporary else None)
+            self.refs[step.name], create = table, self.d.create_scratch
+        self.session.query(create(table.sql(self.d), self.resolve(step.select)), f"building {step.name}")
+        self.tune(table, step.indexed)
 
     def tune(self, table: Table, keys: Sequence[str]) -> None:
         if statement := self.d.tune(table.sql(self.d), keys, f"sqlenc_{secrets.token_hex(8)}"):
@@ -144,8 +134,7 @@ class Workspace:
 
     def drop(self, table: Table) -> None:
         if not isinstance(table, Subquery):
-            drop = self.d.drop_view if self._scratch.get(table) else self.d.drop_table
-            self.session.query(drop(table.sql(self.d)), f"dropping {table}")
+            self.session.query(self.d.drop_table(table.sql(self.d)), f"dropping {table}")
             if table in self._displaced:
                 self.session.query(self.d.drop_view(table.sql(self.d)), f"dropping {table}")
             self._scratch.pop(table, None)
@@ -181,7 +170,7 @@ class Workspace:
             except BaseException:
                 self.rename(aside, table)
                 raise
-            self._scratch[aside] = False
+            self._scratch[aside] = None
 
     def set_aside(self, table: Table) -> Table:
         """Rename a table of the user's, and return its new name."""
@@ -203,12 +192,6 @@ class Workspace:
         for name in names:
             if (found := _SCRATCH.fullmatch(name)) and time.time() - int(found[1], 16) > ABANDONED_AFTER:
                 self.drop(Table(namespace, name))
-
-
-def _source_reads(plan: Plan, select: Select) -> int:
-    """How often a SELECT reads the source, if no step is built."""
-    steps = {step.name: step.select for step in plan.steps}
-    return sum(_source_reads(plan, steps[name]) if name in steps else name == SOURCE for name in select.refs)
 
 
 def _in_batches(rows: "pa.Table") -> "pa.Table":

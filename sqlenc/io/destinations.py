@@ -86,10 +86,10 @@ class _Matrix(Destination):
     def prepare(self, work: Workspace, opened: Opened) -> Shape:
         if opened.source.position is None:
             raise DataError("The rows of a table have no order for a matrix to follow. Give a frame or a file.")
-        return "compact"
+        return "matrix"
 
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> Any:
-        return results.as_matrix(work, opened, plan)
+        return results.as_matrix(work, plan)
 
 
 class _File(Destination):

@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.compiler.plan import Column
 from sqlenc.engines.conversions import as_clock_text, as_json, is_beyond_duckdb
 from sqlenc.errors import DataError
 
@@ -267,22 +266,15 @@ def in_order(result: pa.Table, position: str) -> tuple[Any, pa.Table]:
     return positions[order], encoded.take(order)
 
 
-def sparse_matrix(rows: Any, height: int, encoded: pa.Table, columns: Sequence[Column], listed: bool) -> Any:
-    """A SciPy CSR matrix. `encoded` is compact output, or if `listed` a bucket and a value for each of `rows`."""
+def sparse_matrix(entries: pa.Table, width: int) -> Any:
+    """A SciPy CSR matrix, from each entry's position, column and value. Every row has an entry, if only a 0."""
     try:
         from scipy import sparse
     except ImportError:
         raise DataError("A sparse matrix needs SciPy. Install sqlenc[sklearn].") from None
-    arrays = [column.to_numpy() for column in encoded.columns]
-    if listed:
-        return sparse.csr_matrix((arrays[1].astype(float), (rows, arrays[0])), shape=(height, columns[0].span))
-    values, places, start = np.empty((len(rows), len(columns))), np.empty((len(rows), len(columns)), np.int64), 0
-    for index, (column, array) in enumerate(zip(columns, arrays, strict=True)):
-        entry = np.nan_to_num(array) if column.span else array
-        values[:, index] = np.sign(entry) if column.span else entry
-        places[:, index] = start + (np.maximum(np.abs(entry) - 1, 0) if column.span else 0)
-        start += column.span or 1
-    pointers = np.arange(len(rows) + 1) * len(columns)
-    matrix = sparse.csr_matrix((values.ravel(), places.ravel(), pointers), shape=(len(rows), start))
-    matrix.eliminate_zeros()
+    positions, columns, values = (column.to_numpy() for column in entries.columns)
+    distinct, rows = np.unique(positions, return_inverse=True)
+    filled = values != 0
+    matrix = sparse.csr_matrix((values[filled], (rows[filled], columns[filled])), shape=(len(distinct), width))
+    matrix.eliminate_zeros()  # where signed hashes cancel
     return matrix

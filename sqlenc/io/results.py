@@ -28,28 +28,24 @@ def as_frame(work: Workspace, opened: Opened, plan: Plan, shape: Shape) -> Any:
 
     if (frame := opened.frame) is None:
         return to_numpy_backed(_with_kept(work, opened, plan, shape))
-    if plan.listed:
+    if plan.width:
         return frame.like(_with_kept(work, opened, plan, shape))
-    rows, encoded = in_order(_download(work, opened, plan, shape), str(opened.source.position))
+    rows, encoded = in_order(_download(work, plan, _kinds(opened, plan, shape)), str(opened.source.position))
     return frame.beside(plan.kept, None if len(rows) == len(frame) else rows, encoded)
 
 
-def as_matrix(work: Workspace, opened: Opened, plan: Plan) -> Any:
+def as_matrix(work: Workspace, plan: Plan) -> Any:
     """A SciPy sparse matrix of the encoded columns."""
-    from sqlenc.io.frames import in_order, sparse_matrix
+    from sqlenc.io.frames import sparse_matrix
 
-    rows, encoded = in_order(_download(work, opened, plan, "compact"), str(opened.source.position))
-    height = work.count(work.refs[SOURCE]) if plan.listed else len(rows)
-    return sparse_matrix(rows, height, encoded, plan.columns, plan.listed)
+    return sparse_matrix(_download(work, plan, {"row": "integer", "bucket": "integer", "amount": "float"}), plan.width)
 
 
 def to_file(work: Workspace, opened: Opened, plan: Plan, path: Path, like: Path) -> int:
     """Write the rows to `path`, in the format that the name `like` has, and return their number."""
     local, is_parquet = work.session.local, files.is_parquet(like)
     if work.session.is_local and not (is_parquet and _needs_arrow(work, opened, plan)):
-        count = files.write(local, select(work, plan), path, like)
-        files.verify_unchanged(opened.source)
-        return count
+        return files.write(local, select(work, plan), path, like)
     rows = _with_kept(work, opened, plan, "ordered", path.parent, restore=is_parquet)
     if not is_parquet:
         return files.write(
@@ -110,7 +106,6 @@ def _with_kept(
             rows = transfer.spooled(session.local.stream(sql), folder) if folder else session.download(sql, kinds)
         for name in huge:
             rows = rows.set_column(list(kinds).index(name), name, conversions.as_numbers(rows[name], fractional=False))
-    files.verify_unchanged(opened.source)
     rows = rows.rename_columns(list(kinds))
     intervals = {field.name: field.type for field in rows.schema if pa.types.is_interval(field.type)}
     for name, kind in (intervals | _source_types(work, opened, plan)).items() if restore else ():
@@ -122,15 +117,12 @@ def _kinds(opened: Opened, plan: Plan, shape: Shape) -> dict[str, Kind]:
     """The columns of the plan's result, in order."""
     source = opened.source
     passed: dict[str, Kind] = {name: "text" if name in source.verbatim else source.columns[name] for name in plan.kept}
-    if shape == "compact" or (shape == "beside" and not plan.listed):
+    if shape == "beside" and not plan.width:
         passed = {str(source.position): "integer"}
-    elif plan.listed and not passed:
+    elif plan.width and not passed:
         passed = {"row": "integer"}
     return passed | {column.name: column.kind for column in plan.columns}
 
 
-def _download(work: Workspace, opened: Opened, plan: Plan, shape: Shape) -> Any:
-    kinds = _kinds(opened, plan, shape)
-    rows = work.session.download(_resolved(work, plan), kinds)
-    files.verify_unchanged(opened.source)
-    return rows.rename_columns(list(kinds))
+def _download(work: Workspace, plan: Plan, kinds: dict[str, Kind]) -> Any:
+    return work.session.download(_resolved(work, plan), kinds).rename_columns(list(kinds))

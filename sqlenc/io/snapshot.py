@@ -50,7 +50,7 @@ def _copy(work: Workspace, table: Table, columns: list[str], scoring: bool) -> T
     """None for a scorer who cannot make one: scoring needs no right to write."""
     session, d = work.session, work.d
     temporary = bool({"scratch", "upload"} & set(session.temporary))
-    if d.transactional and d.nests_with and not (temporary or session.may_build):
+    if d.transactional and not (temporary or session.may_build):
         return None  # trying would end the transaction
     copy = work.scratch_table("snapshot", () if temporary else None)
     select = d.sql.snapshot.columns(table.sql(d), {name: d.sql.values.column(name) for name in columns})

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlenc.compiler.facts import Batch, Facts
 from sqlenc.compiler.plan import Column
 from sqlenc.errors import ModelError, SpecError
+from sqlenc.model.migration import upgrade_manifest
 from sqlenc.spec import Spec
 
 FORMAT = 2
@@ -28,6 +29,7 @@ class Contents:
     sizes: dict[str, int] = field(default_factory=dict)  # each fitted table's number of rows
     generation: int = 0  # how many times a model of this name has been stored here
     token: str = ""  # tells its tables from those of a rival fit
+    layout: int = FORMAT  # the format of its tables, which a copy of an older model keeps
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,10 @@ class Model:
             if body.pop("checksum") != _checksum(body):
                 raise ValueError("checksum")
             if found == 1:
-                _from_format_1(body)
+                upgrade_manifest(body)
             return cls(Spec.load(body.pop("spec")), _contents().validate_python(body))
         except (ValueError, KeyError, TypeError, AttributeError, SpecError):
             raise damaged(name, "its manifest has been cut or changed") from None
-
-
-def _from_format_1(body: dict[str, Any]) -> None:
-    """In format 1 a row of weight w was w copies of itself, and numbers were keyed as the engine cast them."""
-    if weight := body["spec"].get("weight"):
-        body["spec"]["weight"] = {"column": weight, "counts": True}
-    body["facts"]["exact_numbers"] = False
 
 
 def damaged(name: str, how: str) -> ModelError:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from sqlenc.analysis.survey import survey
-from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Source
+from sqlenc.compiling import Compiler
 from sqlenc.engines import Database
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import SpecError, listed
@@ -27,10 +27,12 @@ def compiler_for(spec: Spec, dialect: Dialect, sample: Rows, db: Database, readi
             raise SpecError(
                 f"The type of {listed(map(repr, untyped), 20)} is unknown. List it under `types`, or give a SOURCE."
             )
-        return Compiler(spec, survey(spec, source, dialect, None)[0], _table_like(source, None, dialect), dialect)
+        return Compiler(
+            spec, survey(spec, source, dialect, None)[0], _table_like(source, None, dialect), dialect, copy_rows=True
+        )
     with _sampled(sample, column_uses(spec), db, reading) as (work, source):
         facts = survey(spec, source, work.d, work.ask)[0]
-        return Compiler(spec, facts, _table_like(source, work.d, dialect), dialect)
+        return Compiler(spec, facts, _table_like(source, work.d, dialect), dialect, copy_rows=True)
 
 
 def scoring_compiler(compiler: Compiler, sample: Rows, db: Database, reading: Reading | None) -> Compiler:

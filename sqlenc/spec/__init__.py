@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
 
-from sqlenc.compiler.facts import Kind
+from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import Roles
 from sqlenc.compiler.options import Name, Options, Target, TargetOrName, Training, WeightOrName
 from sqlenc.encoders import TYPES, AnyEncoding
@@ -92,6 +92,22 @@ class Spec(Options):
         """The columns that new rows must have."""
         others = [name for encoding in self.encoders for name in encoding.other_columns]
         return list(dict.fromkeys(self.encoded_columns + others))
+
+    @property
+    def counted(self) -> list[tuple[str, ...]]:
+        """The columns and crosses whose categories a model keeps. With `parents`, a category is a whole path."""
+        return list(
+            dict.fromkeys(feature.columns + each.other_columns for each, feature in self.features if not each.hashes)
+        )
+
+    def kept(self, source: Source) -> tuple[str, ...]:
+        """The source's columns that are passed on."""
+        chosen = {source.find(name) for name in self.keep} if isinstance(self.keep, tuple) else set()
+        if self.keep in ("rest", "all"):
+            dropped = [name for name in self.encoded_columns if self.keep == "rest" and name != self.roles.weight]
+            chosen = {*source.columns} - {source.find(name) for name in dropped}
+        chosen = (set() if self.sparse else chosen) | {self.id and source.find(self.id)}
+        return tuple(name for name in source.columns if name in chosen)
 
     @property
     def key_columns(self) -> list[str]:

@@ -34,7 +34,7 @@ select
     {{ d.count('fresh.category') }} as present,
     {{ sql.survey.rows_where('known.row_count is null') }} as unseen
 {{ sql.new_rows.compared(sample, column) }}
-{{ d.after_left_join }}
+{{ d.query_settings }}
 {% endfor %}
 {% endmacro %}
 
@@ -45,7 +45,7 @@ where known.row_count is null and fresh.category is not null
 group by fresh.category
 order by 2 desc, 1
 {{ d.limit(most) }}
-{{ d.after_left_join }}
+{{ d.query_settings }}
 {% endmacro %}
 
 {# The known values that are one of these spellings, but for letter case and outer spaces. #}
@@ -83,5 +83,5 @@ from (select {{ column.value }} as category, {{ d.count('*') }} as row_count fro
 left join {{ sql.new_rows.known(column) }} as known
     on {{ d.same('fresh.category', 'known.category', column.kind) }}
 where fresh.row_count <> coalesce(known.row_count, 0)
-{{ d.after_left_join }}
+{{ d.query_settings }}
 {% endmacro %}

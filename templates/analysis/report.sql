@@ -74,32 +74,27 @@ left join {{ fresh }} as fresh
 
 {# The categories at the given places from the commonest, ties going to the earlier value. #}
 {% macro picked(stats, keys, columns, size, places, fresh=none) %}
-with ranked as (
-    select
-        {{ sql.select.keys('stats', keys) }},
-{% for column in columns %}
-        stats.{{ column }},
-{% endfor %}
-        row_number() over (order by stats.{{ size }} desc, {{ sql.vocabulary.order('stats', keys) }}) as place
-    from {{ stats }} as stats
-)
-
 select
-    {{ sql.select.keys('ranked', keys) }},
+    {{ sql.select.keys('ranked', keys, aliased=true) }},
 {% for column in columns %}
-    ranked.{{ column }},
+    ranked.{{ column }} as {{ column }},
 {% endfor %}
     {{ d.as_double('ranked.place') }} as place,
     {{ d.as_double('coalesce(fresh.row_count, 0)' if fresh else '0') }} as fresh_rows
-from ranked
+from (
+    select stats.*, row_number() over (order by stats.{{ size }} desc, {{ sql.vocabulary.order('stats', keys) }}) as place
+    from {{ stats }} as stats
+) as ranked
 {% if fresh %}
 {{ sql.report.with_fresh('ranked', fresh, keys) }}
 {% endif %}
 where {{ sql.values.among('ranked.place', places) }}
 {% endmacro %}
 
-{% macro fresh_counts(table, keys) %}
-select * from {{ sql.survey.counts(table, keys, none) }} as counts
+{% macro total(stats, totals, term) %}
+select sum({{ term }}) as total
+from {{ stats }} as stats
+cross join {{ totals }} as totals
 {% endmacro %}
 
 {# The new rows whose category training had. #}

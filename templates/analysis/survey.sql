@@ -123,7 +123,7 @@ order by 1
 
 {# The values of a key with their weight, commonest first. #}
 {% macro tally(table, key, kind, most) %}
-select {{ 'tally.found' if kind in ('integer', 'float') else d.spelling('tally.found') }} as spelled, tally.row_count
+select {{ sql.values.spelled('tally.found', kind) }} as spelled, tally.row_count
 from (
     select {{ key }} as found, {{ d.count('*') }} as row_count
     from {{ table }} as source
@@ -134,17 +134,16 @@ order by tally.row_count desc, tally.found
 {{ d.limit(most) }}
 {% endmacro %}
 
-{# Keys and their row_count, as a subquery. #}
+{# Keys and their row_count, as a stack of one feature. #}
 {% macro counts(table, keys, weight) %}
-(
-        select
+select
+    {{ d.text('') }} as feature,
 {% for key in keys %}
-            {{ key.value }} as {{ key.column }},
+    {{ key.value }} as {{ key.column }},
 {% endfor %}
-            {{ 'sum(' ~ weight ~ ')' if weight else d.count('*') }} as row_count
-        from {{ table }} as source
-        group by {{ keys | join(', ', attribute='value') }}
-    )
+    {{ 'sum(' ~ weight ~ ')' if weight else d.count('*') }} as row_count
+from {{ table }} as source
+group by {{ keys | join(', ', attribute='value') }}
 {% endmacro %}
 
 {% macro is_not(condition) %}

@@ -7,7 +7,7 @@
 {# A key as a 64-bit integer; 0 for NULL. #}
 {% macro integer(key, kind, nullable=false) %}
 {% set integer = key if kind == 'integer' else d.as_integer(key) if kind == 'float' else d.md5_60(d.spelling(key)) %}
-{{ sql.values.or_else(integer) if nullable else integer }}
+{{ 'coalesce(' ~ integer ~ ', 0)' if nullable else integer }}
 {% endmacro %}
 
 {# Any 64-bit integer, folded into [0, p). Two moduli keep apart ids that differ by a multiple of one. #}
@@ -17,12 +17,9 @@
 
 {# With a seed's constants a, b and c, the hash is ((spread + a)^2 + b)^2 + c modulo p, which is uniform on [0, p).
    The inner square is multiplied out, so that it takes one step. #}
-{% macro seeded(spread, a, b) %}
-{{ d.mod(spread ~ ' * (' ~ spread ~ ' + ' ~ 2 * a % p ~ ') + ' ~ (a * a + b) % p, p) }}
-{% endmacro %}
-
-{% macro squared(h, constant) %}
-{{ d.mod(h ~ ' * ' ~ h ~ ' + ' ~ constant % p, p) }}
+{% macro hash(spread, a, b, c) %}
+{% set inner = d.mod(spread ~ ' * (' ~ spread ~ ' + ' ~ 2 * a % p ~ ') + ' ~ (a * a + b) % p, p) %}
+{{ d.mod('\n        (' ~ inner ~ ')\n        * (' ~ inner ~ ') + ' ~ c % p ~ '\n    ', p) }}
 {% endmacro %}
 
 {# Uniform on (0, 1), never either end. #}
@@ -38,10 +35,6 @@
 {# The Box-Muller transform. #}
 {% macro gaussian(scale, u, v) %}
 {{ d.number(scale) }} * sqrt(-2 * {{ d.ln(u) }}) * cos(6.283185307179586e0 * {{ v }})
-{% endmacro %}
-
-{% macro noisy(value, noise) %}
-({{ value }} + {{ noise }})
 {% endmacro %}
 
 {# A row's place, from 0, in the seeded shuffle of its class. `x` settles ties. #}

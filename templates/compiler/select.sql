@@ -1,104 +1,115 @@
-{# The SELECT that takes rows from their source columns to their encoded ones, a layer of named values at a time. #}
+{# The shapes of a SELECT. #}
 
-{% set purposes = {
-    'typed': 'Source columns, as exact keys and plain numbers.',
-    'prepared': 'Values that follow from the row alone.',
-    'visible': 'What each row is allowed to see.',
-    'derived': 'Values that follow from what the row sees.',
-} %}
-
-{% macro layered(table, alias, carried, layers, columns, where=none, order=none, limit=none) %}
-{% set last = namespace(table=table ~ ' as ' ~ alias, alias=alias, names=carried | list) %}
-{% for layer in layers %}
-{% set first = loop.first %}
-{{ 'with ' if loop.first }}{{ layer.name }} as (
-{% if layer.name in purposes %}
-    -- {{ purposes[layer.name] }}
-{% endif %}
-    select
-{% set renames = d.joins_rename and layer.lookups %}
-{% for column in last.names if first or renames %}
-        {{ last.alias }}.{{ column }}{{ ' as ' ~ column if renames }},
-{% else %}
-{% if not first %}
-        {{ last.alias }}.*,
-{% endif %}
-{% endfor %}
-{% for name, value in layer.bindings %}
-        {{ value }} as {{ name }}{{ ',' if not loop.last }}
-{% endfor %}
-    from {{ last.table }}
-{% for lookup in layer.lookups %}
-    {{ sql.select.join(lookup, last.alias) }}
-{% endfor %}
-{% if layer.costly and d.fence %}
-    {{ d.fence }}
-{% endif %}
+{# `ctes` are (name, comment, SELECT, whether it is fenced). #}
+{% macro statement(ctes, select, indented, by_feature) %}
+{% for name, comment, body, fenced in ctes %}
+{% set lines = [comment, body, d.fence if fenced] | select | join('\n') %}
+{{ 'with ' if loop.first }}{{ name }} as (
+{{ '    ' ~ lines | replace('\n', '\n    ') if indented else lines }}
 ){{ ',' if not loop.last }}
 
-{% set last.table = layer.name %}
-{% set last.alias = layer.name %}
-{% set last.names = last.names + layer.bindings | map('first') | list %}
 {% endfor %}
-select
-{% for name, value in columns %}
-    {{ value }}{{ ' as ' ~ name if value != name }}{{ ',' if not loop.last }}
-{% endfor %}
-from {{ last.table }}
-{% if where %}
-where {{ where }}
+{{ select }}
+{% if by_feature and d.sorts_stacks %}
+order by 1
 {% endif %}
-{% if order %}
-order by {{ order | join(', ') }}
-{% endif %}
-{% if limit %}
-{{ d.limit(limit) }}
-{% endif %}
-{{ d.after_left_join if layers | selectattr('lookups') | list }}
+{{ d.query_settings }}
 {% endmacro %}
 
-{# A lookup has at most one row for each of its keys, so no row is gained; the left join loses none. #}
-{% macro join(lookup, rows) %}
-{% if not lookup.keys %}
-cross join {{ lookup.table }} as {{ lookup.name }}
-{% else %}
-left join {{ lookup.table }} as {{ lookup.name }}
-{% for key in lookup.keys %}
-        {{ 'on' if loop.first else '    and' }} {{ sql.select.match(key, rows ~ '.' ~ key.value, lookup.name ~ '.' ~ key.column) }}
+{% macro rows(table, alias, joins, columns, where=none, order=none) %}
+select
+{% for name, value in columns.items() %}
+    {{ value if value in (name, alias ~ '.' ~ name) and not (joins and d.joins_rename) else value ~ ' as ' ~ name }}{{ ',' if not loop.last }}
 {% endfor %}
+from {{ table | aliased(alias) }}
+{% for join in joins %}
+{{ join }}
+{% endfor %}
+{{ sql.select.where(where) }}{{ '\n' if where and order }}{{ 'order by ' ~ order if order }}
+{% endmacro %}
+
+{# The table's own columns if it is to `keep` them, and `columns`, which are (name, SQL, a comment). #}
+{% macro added(table, columns, keep) %}
+select
+{% if keep %}
+    source.*,
 {% endif %}
+{% for name, value, note in columns or [('one', 1, '')] %}
+{% if note %}
+    -- {{ note }}
+{% endif %}
+    {{ value if value == 'source.' ~ name else value ~ ' as ' ~ name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ table }} as source
+{% endmacro %}
+
+{# The joined table has at most one row for each of its keys, so no row is gained; the left join loses none. #}
+{% macro join(table, alias, group, variant, keys, values) %}
+left join {{ table | aliased(alias) }}
+{% set picked = [alias ~ '.feature = ' ~ d.exact_text(group.name) if group, alias ~ '.variant = ' ~ d.exact_text(variant) if variant] | select | list %}
+{% for condition in picked %}
+    {{ 'on' if loop.first else 'and' }} {{ condition }}
+{% endfor %}
+{% for key in keys %}
+    {{ 'on' if loop.first and not picked else 'and' }} {{ sql.select.match(key, alias ~ '.' ~ key.column, values[loop.index0]) }}
+{% endfor %}
+{% endmacro %}
+
+{% macro cross_join(table, alias) %}
+cross join {{ table | aliased(alias) }}
 {% endmacro %}
 
 {% macro match(key, left, right) %}
 {{ d.same(left, right, key.kind) if key.nullable else left ~ ' = ' ~ right }}
 {% endmacro %}
 
-{# The stored columns of `keys`, as a list for GROUP BY or PARTITION BY. #}
-{% macro keys(table, keys, partition=false) %}
+{# The conditions under which two stacks have the same feature and keys. #}
+{% macro same_keys(left, right, keys) %}
+{{ left }}.feature = {{ right }}.feature
 {% for key in keys %}
-{{ d.partition(table ~ '.' ~ key.column, key.kind) if partition else table ~ '.' ~ key.column }}{{ ', ' if not loop.last }}
+    and {{ sql.select.match(key, left ~ '.' ~ key.column, right ~ '.' ~ key.column) }}
+{% endfor %}
+{% endmacro %}
+
+{# A stack's feature and `keys`, as a list for SELECT, GROUP BY or PARTITION BY. #}
+{% macro keys(table, keys, partition=false, aliased=false) %}
+{% for name, kind in [('feature', 'text')] + keys | map('column_and_kind') | list %}
+{{ d.partition(table ~ '.' ~ name, kind) if partition else table ~ '.' ~ name }}{{ ' as ' ~ name if aliased and d.joins_rename }}{{ ', ' if not loop.last }}
 {%- endfor %}
 {% endmacro %}
 
-{% macro partition(table, keys) %}
-{{ 'partition by ' ~ sql.select.keys(table, keys, partition=true) if keys }}
+{% macro where(condition) %}
+{{ 'where ' ~ condition if condition }}
+{% endmacro %}
+
+{# Some engines limit the SELECTs in one union, so a long one is nested. #}
+{% macro union(selects) %}
+{% for some in selects | batch(200) if selects | length > 200 %}
+{{ 'union all\n' if not loop.first }}select * from (
+{{ sql.select.union(some) }}
+) as part
+{% else %}
+{{ selects | join('\nunion all\n') }}
+{% endfor %}
 {% endmacro %}
 
 {% macro everything(table) %}
 select * from {{ table }}
 {% endmacro %}
 
-{# The rows of a stack that belong to one of its features. #}
-{% macro of_feature(stack, feature, columns) %}
-select {{ columns | join(', ') }} from {{ stack }} as stack where stack.feature = {{ feature }}
+{% macro picked(table, columns) %}
+select {{ columns | join(', ') }} from {{ table }} as part
 {% endmacro %}
 
-{% macro bracketed(select) %}
-({{ select }})
+{% macro distinct(table, columns) %}
+select distinct {{ columns | join(', ') }}
+from {{ table }} as source
 {% endmacro %}
 
-{% macro qualified(table, column) %}
-{{ table }}.{{ column }}
+{% macro first(table, columns) %}
+{{ sql.select.picked(table, columns) }}
+order by {{ columns | join(', ') }}
+{{ d.limit(1) }}
 {% endmacro %}
 
 {% macro subquery(select) %}
@@ -113,4 +124,18 @@ select 1 as one
 
 {% macro nothing(table) %}
 select 1 as one from {{ table }} as source where 1 = 0
+{% endmacro %}
+
+{# ---- Terms ---- #}
+
+{% macro scalar(column, table) %}
+(select {{ column }} from {{ table }})
+{% endmacro %}
+
+{% macro function(name, arguments) %}
+{{ name }}({% for each in arguments %}{{ d.number(each) if each is number else each }}{{ ', ' if not loop.last }}{% endfor %})
+{% endmacro %}
+
+{% macro case(condition, value, otherwise) %}
+case when {{ condition }} then {{ value }}{{ ' else ' ~ otherwise if otherwise is not none }} end
 {% endmacro %}

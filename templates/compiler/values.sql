@@ -13,6 +13,11 @@ source.{{ d.quote(name) }}
 {{ d.exact_text(value) if value is string else d.number(value) }}
 {% endmacro %}
 
+{# A key as the value that it stands for. #}
+{% macro spelled(key, kind) %}
+{{ key if kind in ('integer', 'float') else d.spelling(key) }}
+{% endmacro %}
+
 {# Do `keys` hold this category? #}
 {% macro equal(keys, category) %}
 {% for key in keys %}
@@ -62,7 +67,7 @@ case when {{ d.is_true(boolean) }} then {{ if_true }} when {{ boolean }} is not 
 {# The key of a column of kind `fitted`, from one that arrives as `kind`. `lost` finds the values that this changes. #}
 {% macro key(value, kind, fitted) %}
 {% if kind != fitted and (kind, fitted) not in convertible %}
-{{ d.as_integer('null') if fitted == 'integer' else d.as_double('null') if fitted == 'float' else d.exact(d.as_text('null')) }}
+{{ sql.stacks.no_key(fitted) }}
 {% elif fitted == 'float' %}
 {{ sql.values.number(value, kind) }}
 {% elif fitted == 'integer' %}
@@ -164,28 +169,4 @@ case
 
 {% macro is_class(label, place) %}
 {{ d.as_double('case when ' ~ label ~ ' = ' ~ place ~ ' then 1 when ' ~ label ~ ' is not null then 0 end') }}
-{% endmacro %}
-
-{% macro flag(condition) %}
-{{ d.as_integer('case when ' ~ condition ~ ' then 1 else 0 end') }}
-{% endmacro %}
-
-{% macro only_when(condition, value) %}
-case when {{ condition }} then {{ value }} end
-{% endmacro %}
-
-{% macro choose(condition, if_true, otherwise) %}
-case when {{ condition }} then {{ if_true }} else {{ otherwise }} end
-{% endmacro %}
-
-{% macro or_else(value, default=0) %}
-coalesce({{ value }}, {{ default }})
-{% endmacro %}
-
-{% macro is_known(value) %}
-{{ value }} is not null
-{% endmacro %}
-
-{% macro is_positive(value) %}
-{{ value }} > 0
 {% endmacro %}

@@ -20,15 +20,15 @@ select
 {# ---- Measures of a table's rows ---- #}
 
 {% macro is_empty(value='*') %}
-{{ sql.values.flag(d.count(value) ~ ' = 0') }}
+{{ sql.select.case(d.count(value) ~ ' = 0', 1, 0) }}
 {% endmacro %}
 
 {% macro is_constant(value) %}
-{{ sql.values.choose(sql.survey.lowest(value) ~ ' < ' ~ sql.survey.highest(value), 0, 1) }}
+{{ sql.select.case(sql.survey.lowest(value) ~ ' < ' ~ sql.survey.highest(value), 0, 1) }}
 {% endmacro %}
 
 {% macro unseen_share(known) %}
-coalesce(avg({{ d.as_double(sql.values.choose(known, 0, 1)) }}), 0)
+coalesce(avg({{ d.as_double(sql.select.case(known, 0, 1)) }}), 0)
 {% endmacro %}
 
 {% macro above(column, limit) %}
@@ -63,32 +63,21 @@ from (select {{ d.count('*') }} as row_count from {{ table }} as encoded) as wri
 cross join {{ checks }} as checks
 {% endmacro %}
 
-{# The codes that an export from these `counts` would add or drop, the rare bin included. #}
-{% macro changed_codes(name, ctes, counts, keys, encoding, vocabulary) %}
-{% set values = [] %}
-{% for key in keys %}
-{% set _ = values.append('sorted.' ~ key.column) %}
-{% endfor %}
-with {{ ctes ~ ',\n\n' if ctes }}{{ sql.vocabulary.coded(counts, keys, encoding.min_count, encoding.max_categories) }},
-
-compared as (
-    select
-        sorted.is_rare as is_rare,
-        {{ sql.vocabulary.listed(values, vocabulary.categories) }} as frozen_code
-    from sorted
-)
-
+{# The codes that an export from the rows that gave these `codes` would add or drop, the rare bin included. #}
+{% macro changed_codes(name, codes, keys, vocabulary) %}
 select
     {{ sql.survey.rows_where('compared.is_rare = 0 and compared.frozen_code < 0') }}
         + {{ vocabulary.categories | length }} - {{ sql.survey.rows_where('compared.is_rare = 0 and compared.frozen_code >= 0') }}
         + abs(coalesce(max(compared.is_rare), 0) - {{ vocabulary.has_rare | int }}) as {{ name }}
-from compared
+from (
+    select is_rare, {{ sql.vocabulary.listed(keys | map(attribute='column') | list, vocabulary.categories) }} as frozen_code
+    from {{ codes }}
+) as compared
 {% endmacro %}
 
 {# The codes beyond the `capacity` of a frozen number of digits. #}
-{% macro excess_codes(name, ctes, counts, keys, encoding, capacity) %}
-with {{ ctes ~ ',\n\n' if ctes }}{{ sql.vocabulary.coded(counts, keys, encoding.min_count, encoding.max_categories) }}
-
-select {{ sql.survey.distinct_count(sql.values.only_when('coded.place >= ' ~ capacity, 'coded.place')) }} as {{ name }}
-from coded
+{% macro excess_codes(name, codes, keys, capacity) %}
+select {{ sql.survey.distinct_count('code') }} as {{ name }}
+from {{ codes }}
+where code >= {{ capacity }}
 {% endmacro %}

@@ -6,8 +6,6 @@
 
 {# Under --empty most adapters turn a relation into a subquery with an alias, which no second alias may follow. #}
 {% set adds_alias = d.name != 'duckdb' %}
-{# Elsewhere a lasting view would stop a loader from replacing the table under it, or be slower than a table. #}
-{% set keeps_views = d.name == 'duckdb' %}
 
 {% set this = put('this') %}
 

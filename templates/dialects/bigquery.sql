@@ -1,4 +1,5 @@
 {% set max_columns = 10000 %}
+{% set features_per_scan = 16 %}
 {% set max_statement = 1000000 %}
 
 {% set double_type = 'float64' %}
@@ -77,10 +78,10 @@ cast({{ value }} as datetime)
 timestamp({{ value }}, 'UTC')
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, piece
-    from cells
-    cross join unnest(split(cells.cell, {{ d.text(separator) }})) as piece
+from {{ cells }} as cells
+cross join unnest(split(cells.cell, {{ d.text(separator) }})) as piece
 {% endmacro %}
 
 {# A DATETIME or a TIMESTAMP as a TIMESTAMP. A cast would read a DATETIME in the default time zone, and no function

@@ -3,7 +3,7 @@
 {% set settings = ['set max_query_size = 100000000, max_ast_elements = 10000000, max_expanded_ast_elements = 10000000'] %}
 {% set resets = ['set max_query_size = default, max_ast_elements = default, max_expanded_ast_elements = default'] %}
 {# Otherwise a row without a match gets 0, and an unseen category would not get the prior. #}
-{% set after_left_join = 'settings join_use_nulls = 1' %}
+{% set query_settings = 'settings join_use_nulls = 1' %}
 {% set joins_rename = true %}
 
 {% set double_type = 'Nullable(Float64)' %}
@@ -77,9 +77,9 @@ toInt64(toDecimal128OrNull({{ value }}, 0))
 toDateTime64OrNull({{ d.as_text(value) }}, 6, 'UTC')
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell as cell, arrayJoin(splitByString({{ d.text(separator) }}, coalesce(cells.cell, ''))) as piece
-    from cells
+from {{ cells }} as cells
 {% endmacro %}
 
 {% macro epoch(value, kind) %}
@@ -88,11 +88,6 @@ toUnixTimestamp64Micro(toDateTime64({{ value }}, 6, 'UTC'))
 
 {% macro iso_timestamp(value) %}
 toString(toDateTime64({{ value }}, 6, 'UTC'))
-{% endmacro %}
-
-{# In a plain subquery, a CTE would be taken for its namesake outside. #}
-{% macro inlined(select) %}
-view{{ sql.select.subquery(select) }}
 {% endmacro %}
 
 {% macro rename(table, new_name, new_table) %}

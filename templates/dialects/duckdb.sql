@@ -1,11 +1,12 @@
 {% set max_columns = 10000 %}
-{% set max_joins = 100 %}
-{% set brisk_joins = 24 %}
+{# It allows more, but is faster with the columns in parts. #}
+{% set max_joins = 32 %}
+{% set features_per_scan = 16 %}
+{% set sorts_stacks = true %}
 {% set transactional = true %}
-{% set temporary = ['view', 'scratch'] %}
+{% set temporary = ['scratch'] %}
 {% set recomputes_folds = true %}
 {% set hashes_distinct = true %}
-{% set sorts_codes = true %}
 {% set traces_views = true %}
 
 {% set double_type = 'double' %}
@@ -25,6 +26,10 @@ nullif({{ value }}, cast('nan' as double))
 
 {% macro exact(value) %}
 {{ value }} collate "binary"
+{% endmacro %}
+
+{% macro listed(features) %}
+(values {% for name in features %}({{ d.text(name) }}){{ ', ' if not loop.last }}{% endfor %}) as features (feature)
 {% endmacro %}
 
 {% macro same(left, right, kind) %}
@@ -59,9 +64,9 @@ regexp_matches({{ value }}, {{ d.text(pattern) }})
 try_cast({{ value }} as timestamp) is not null and {{ d.matches(value, '^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?$') }}
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, unnest(string_split(cells.cell, {{ d.text(separator) }})) as piece
-    from cells
+from {{ cells }} as cells
 {% endmacro %}
 
 {% macro epoch(value, kind) %}
@@ -81,6 +86,11 @@ create schema if not exists {{ schema }}
 {% endmacro %}
 
 {# ---- What the DuckDB back end asks of its own engine ---- #}
+
+{% macro create_view(table, select) %}
+create temporary view {{ table }} as
+{{ select }}
+{% endmacro %}
 
 {% macro describe(table) %}
 select column_name, column_type from (describe select * from {{ table }})

@@ -123,10 +123,10 @@ cast({{ value }} as datetime2)
 {% endmacro %}
 
 {# STRING_SPLIT cuts at one character, so nchar(1) stands in for the separator. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, parts.value as piece
-    from cells
-    cross apply string_split(replace({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}, nchar(1)), nchar(1)) as parts
+from {{ cells }} as cells
+cross apply string_split(replace({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}, nchar(1)), nchar(1)) as parts
 {% endmacro %}
 
 {% macro utc(value) %}

@@ -11,6 +11,9 @@
         ~ "Ask an administrator to run: INSTALL COMPONENT 'file://component_classic_hashing'",
 } %}
 
+{# A limit keeps a CTE's joins from counting toward the 61 of its reader. #}
+{% set fence = 'limit 18446744073709551615' %}
+
 {% set double_type = 'double' %}
 {% set float32 = 'float\\b.*' %}
 {% set integer_type = 'signed' %}
@@ -53,6 +56,10 @@ case
 {{ value if value.startswith('convert(') else d.as_text(value) }} collate {{ d.collation }}
 {% endmacro %}
 
+{% macro feature(name) %}
+{{ d.exact(d.text(name)) }}
+{% endmacro %}
+
 {% macro same(left, right, kind) %}
 {{ left }} <=> {{ right }}
 {% endmacro %}
@@ -78,14 +85,14 @@ cast({{ value }} as datetime(6))
 {% endmacro %}
 
 {# A JSON array with an element for each piece numbers them. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 {% set mark = d.text(separator) %}
 select cells.cell, substring_index(substring_index(cells.cell, {{ mark }}, parts.place), {{ mark }}, -1) as piece
-    from cells
-    cross join json_table(
-        concat('[0', repeat(',0', (length(cells.cell) - length(replace(cells.cell, {{ mark }}, ''))) div length({{ mark }})), ']'),
-        '$[*]' columns (place for ordinality)
-    ) as parts
+from {{ cells }} as cells
+cross join json_table(
+    concat('[0', repeat(',0', (length(cells.cell) - length(replace(cells.cell, {{ mark }}, ''))) div length({{ mark }})), ']'),
+    '$[*]' columns (place for ordinality)
+) as parts
 {% endmacro %}
 
 {# unix_timestamp reads the stored instant, so even the hour that clocks repeat is exact. 0 is the zero date. #}
@@ -99,11 +106,6 @@ timestampdiff(microsecond, '1970-01-01 00:00:00', {{ value }})
 
 {% macro iso_timestamp(value) %}
 date_format({{ value }}, '%Y-%m-%d %H:%i:%s.%f')
-{% endmacro %}
-
-{# A limit keeps a subquery's joins from counting toward the 61 of the query around it. #}
-{% macro inlined(select) %}
-{{ sql.select.subquery(select ~ '\nlimit 18446744073709551615') }}
 {% endmacro %}
 
 {% macro rename(table, new_name, new_table) %}

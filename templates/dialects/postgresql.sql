@@ -1,6 +1,6 @@
 {# A row of more than about 1,000 doubles does not fit a page, so the standard max_columns holds. #}
 {% set transactional = true %}
-{% set temporary = ['view', 'upload'] %}
+{% set temporary = ['upload'] %}
 {% set may_make_temporary %}
 select has_database_privilege(current_database(), 'temporary') and current_setting('transaction_read_only') = 'off'
 {% endset %}
@@ -45,7 +45,7 @@ nullif({{ value }}, 'NaN')
 {% macro same(left, right, kind) %}
 {% set filler = '0' if kind in ('integer', 'float') else "''" %}
 coalesce({{ left }}, {{ filler }}) = coalesce({{ right }}, {{ filler }})
-            and ({{ left }} is null) = ({{ right }} is null)
+    and ({{ left }} is null) = ({{ right }} is null)
 {% endmacro %}
 
 {% macro md5_60(value) %}
@@ -56,9 +56,9 @@ cast(cast('x' || substr(md5(convert_to({{ value }}, 'UTF8')), 1, 15) as bit(60))
 {{ value }} ~ {{ d.text(pattern) }}
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, unnest(string_to_array(cells.cell, {{ d.text(separator) }})) as piece
-    from cells
+from {{ cells }} as cells
 {% endmacro %}
 
 {% macro parse_zoned(value) %}
@@ -87,7 +87,7 @@ create unlogged table {{ table }} as
 {% endmacro %}
 
 {% macro tune(table, keys, index) %}
-analyze {{ table }}{{ ' (' ~ keys | join(', ') ~ ')' if keys }}
+{{ 'create index on ' ~ table ~ ' (feature);\n' if 'feature' in keys }}analyze {{ table }}
 {% endmacro %}
 
 {% macro copy_from_client(table) %}

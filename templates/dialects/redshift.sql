@@ -1,5 +1,3 @@
-{# Whether a table is broadcast goes by its size, which a stack would hide. #}
-{% set max_stack = 1 %}
 {% set max_columns = 1600 %}
 {% set transactional = true %}
 {% set nests_with = false %}
@@ -78,12 +76,12 @@ strtol(substring(md5({{ value }}), 1, 15), 16)
 cast({{ value }} || '+00' as timestamptz)
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select lists.cell, cast(part as varchar(max)) as piece
-    from (
-        select cells.cell, split_to_array({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}) as parts
-        from cells
-    ) as lists, lists.parts as part
+from (
+    select cells.cell, split_to_array({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}) as parts
+    from {{ cells }} as cells
+) as lists, lists.parts as part
 {% endmacro %}
 
 {# The time on a clock in UTC, where a cast would use the session's zone. The bare literal takes the type of `value`,

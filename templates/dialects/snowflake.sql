@@ -51,9 +51,9 @@ cast({{ value }} as timestamp_ntz)
 cast({{ value }} || '+00:00' as timestamp_tz)
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, parts.value as piece
-    from cells, lateral split_to_table({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}) as parts
+from {{ cells }} as cells, lateral split_to_table({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}) as parts
 {% endmacro %}
 
 {% macro epoch(value, kind) %}

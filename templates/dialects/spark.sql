@@ -1,7 +1,5 @@
 {# Spark 3.4 or later. Nothing here depends on the session's time zone or ANSI mode. #}
 
-{# Whether a table is broadcast goes by its size, which a stack would hide. #}
-{% set max_stack = 1 %}
 
 {% set double_type = 'double' %}
 {% set text_type = 'string' %}
@@ -52,9 +50,9 @@ cast({{ value }} || 'Z' as timestamp)
 {% endmacro %}
 
 {# split takes a regular expression. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, explode(split(cells.cell, {{ d.text('\\Q' ~ separator | replace('\\E', '\\E\\\\E\\Q') ~ '\\E') }})) as piece
-    from cells
+from {{ cells }} as cells
 {% endmacro %}
 
 {% macro epoch(value, kind) %}

@@ -6,6 +6,8 @@
 {# Otherwise views would follow a renamed table, and no table could take the name that a view is waiting for. #}
 {% set settings = ['pragma legacy_alter_table = on'] %}
 {% set resets = ['pragma legacy_alter_table = off'] %}
+{# A limit keeps a CTE's joins from counting toward the 64 of its reader. #}
+{% set fence = 'limit -1 offset 0' %}
 
 {% set double_type = 'real' %}
 {% set integer_type = 'integer' %}
@@ -65,12 +67,12 @@ cast({{ value }} as integer)
 {% endmacro %}
 
 {# JSON does the splitting: a,b becomes ["a","b"]. char(1) stands in for the separator while the cell is quoted. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, parts.value as piece
-    from cells
-    cross join json_each(
-        '[' || replace(json_quote(replace(cells.cell, {{ d.text(separator) }}, char(1))), '\u0001', '","') || ']'
-    ) as parts
+from {{ cells }} as cells
+cross join json_each(
+    '[' || replace(json_quote(replace(cells.cell, {{ d.text(separator) }}, char(1))), '\u0001', '","') || ']'
+) as parts
 {% endmacro %}
 
 {# strftime rounds to milliseconds, so the fraction of a second is read from the text. #}
@@ -94,9 +96,12 @@ date({{ value }})
 datetime({{ d.to_the_second(value) }}) || printf('.%06d', {{ d.fraction(value) }})
 {% endmacro %}
 
-{# A limit keeps a subquery's joins from counting toward the 64 of the query around it. #}
-{% macro inlined(select) %}
-{{ sql.select.subquery(select ~ '\nlimit -1 offset 0') }}
+{# The schema goes with the index's name, and not with the table's. #}
+{% macro tune(table, keys, index) %}
+{% if 'feature' in keys %}
+{% set schema, dot, name = table.rpartition('"."') %}
+create index {{ schema ~ '".' if dot }}{{ d.quote(index) }} on {{ '"' if dot }}{{ name }} ({{ keys | join(', ') }})
+{% endif %}
 {% endmacro %}
 
 {# A writer takes its lock at once: two that had both begun by reading would each wait for the other. #}

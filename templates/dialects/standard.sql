@@ -5,13 +5,13 @@
 
 {% set max_columns = 1000 %}
 {% set max_joins = 50 %}
-{# How many like columns may share their steps. The join for each reads past the cells of the others. #}
-{% set max_stack = 10 %}
-{# If above 0: past this many joins, it is faster to encode the columns in parts, and join those by row. #}
-{% set brisk_joins = 0 %}
+{# How many features one pass over the rows should stack. With 1, each has a plain SELECT of its own. #}
+{% set features_per_scan = 1 %}
+{# Does sorting a large stack by feature let a join skip the others? #}
+{% set sorts_stacks = false %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}
 {% set transactional = false %}
-{# What becomes a temporary object, which takes no schema: any of view, scratch and upload. Other views are stored. #}
+{# What becomes a temporary object, which takes no schema: scratch, upload or both. #}
 {% set temporary = [] %}
 {# A SELECT of whether this user may make them, where some may not. #}
 {% set may_make_temporary = '' %}
@@ -19,21 +19,19 @@
 {% set recomputes_folds = false %}
 {# Is it cheaper to hash each distinct value once and join, than to hash every row? #}
 {% set hashes_distinct = false %}
-{# Is it cheaper to number the categories and join, than to sort rows by their text? #}
-{% set sorts_codes = false %}
 {# The isolation level, as SQLAlchemy names it, under which `is_steady` holds, if it needs one. #}
 {% set isolation = '' %}
 {# Statements that open each run. None may change what a view returns, as the time zone would. #}
 {% set settings = [] %}
 {# Statements that put back the settings that would outlast the run. #}
 {% set resets = [] %}
-{# Can a subquery start with WITH? Then scoring runs as one SELECT, and needs no right to create tables. #}
+{# Can a subquery start with WITH? #}
 {% set nests_with = true %}
 {# Does a join put the table's name into that of a column that another table has too, unless it has an alias? #}
 {% set joins_rename = false %}
-{# Ends a SELECT that has a left join. #}
-{% set after_left_join = '' %}
-{# Ends a CTE, on an engine that would otherwise copy its expressions to every place where they are used. #}
+{# Ends each whole SELECT. #}
+{% set query_settings = '' %}
+{# Ends a CTE that the engine must not merge into its reader, copying its expressions or adding up their joins. #}
 {% set fence = '' %}
 {# What to tell the user when an error matches a regular expression. #}
 {% set advice = {} %}
@@ -140,6 +138,16 @@ cast({{ value }} as {{ d.text_type }})
 {{ d.text(value) }}
 {% endmacro %}
 
+{# A feature's name, as a stack holds it. #}
+{% macro feature(name) %}
+{{ d.exact_text(name) }}
+{% endmacro %}
+
+{# A table `features` with a column `feature`. #}
+{% macro listed(features) %}
+({% for name in features %}{{ ' union all ' if not loop.first }}select {{ d.feature(name) }} as feature{% endfor %}) as features
+{% endmacro %}
+
 {# The text that `exact` was given. #}
 {% macro spelling(key) %}
 {{ key }}
@@ -159,7 +167,7 @@ cast({{ value }} as {{ d.text_type }})
 {% macro same(left, right, kind) %}
 {% set filler = '0' if kind in ('integer', 'float') else "''" %}
 coalesce({{ left }}, {{ filler }}) = coalesce({{ right }}, {{ filler }})
-            and case when {{ left }} is null then 1 else 0 end = case when {{ right }} is null then 1 else 0 end
+    and case when {{ left }} is null then 1 else 0 end = case when {{ right }} is null then 1 else 0 end
 {% endmacro %}
 
 {# ---- Arithmetic. No argument of `greatest` or `least` is NULL. ---- #}
@@ -259,10 +267,9 @@ cast({{ value }} as timestamp)
 {{ d.parse_timestamp(value) }}
 {% endmacro %}
 
-{# A SELECT of (cell, piece): each non-NULL `cells.cell`, once for each piece that `separator` cuts it into.
-   The cell is an exact key, so it is `d.spelling` of it that is split.
+{# A SELECT of (cell, piece): each non-NULL `cell` of the table `cells`, once for each piece that `separator` cuts it into.
    A cell is an exact key, so it is its `spelling` that is cut. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 {{ refuse('The ' ~ d.name ~ ' dialect cannot split text, which multi_hot and tokens need. Name a dialect that can.') }}
 {% endmacro %}
 
@@ -297,11 +304,6 @@ limit {{ rows }}
 {# Ends a SELECT that may give any rows, up to this many. #}
 {% macro any_rows(rows) %}
 {{ d.limit(rows) }}
-{% endmacro %}
-
-{# A step that is not built, in the place of its table. #}
-{% macro inlined(select) %}
-{{ sql.select.subquery(select) }}
 {% endmacro %}
 
 {% macro create_table(table, select) %}
@@ -349,11 +351,6 @@ create temporary table {{ table }} as
 {{ select }}
 {% endmacro %}
 
-{% macro create_view(table, select) %}
-create temporary view {{ table }} as
-{{ select }}
-{% endmacro %}
-
 {# Only where a missing schema is better made than reported. #}
 {% macro create_schema(schema) %}
 {% endmacro %}
@@ -382,7 +379,8 @@ from {{ d.quote(namespace[0]) ~ '.' if namespace | length > 1 }}information_sche
 where table_name = {{ d.text(name) }}
 {% endmacro %}
 
-{# What makes joins to a new table fast, if anything. `keys` are its join columns; `index` is a free name. #}
+{# What makes joins to a new table fast, if anything. `keys` are its join columns, with `feature` first if
+   it stacks so many features that a join should not read them all. `index` is a free name. #}
 {% macro tune(table, keys, index) %}
 {% endmacro %}
 

@@ -1,7 +1,6 @@
-{# Whether a table is broadcast goes by its size, which a stack would hide. #}
-{% set max_stack = 1 %}
 {# Each join is a stage or two of a query, which may have 150. #}
 {% set max_joins = 30 %}
+{% set features_per_scan = 25 %}
 {# The default of query.max-length. #}
 {% set max_statement = 1000000 %}
 {% set no_table = 'TABLE_NOT_FOUND' %}
@@ -27,6 +26,10 @@ trim({{ value }}, ' ')
 fail({{ message }})
 {% endmacro %}
 
+{% macro listed(features) %}
+(values {% for name in features %}({{ d.text(name) }}){{ ', ' if not loop.last }}{% endfor %}) as features (feature)
+{% endmacro %}
+
 {% macro md5_60(value) %}
 from_base(substr(to_hex(md5(to_utf8({{ value }}))), 1, 15), 16)
 {% endmacro %}
@@ -35,10 +38,10 @@ from_base(substr(to_hex(md5(to_utf8({{ value }}))), 1, 15), 16)
 cast(replace({{ value }}, 'T', ' ') as timestamp(6))
 {% endmacro %}
 
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, parts.piece
-    from cells
-    cross join unnest(split(cells.cell, {{ d.text(separator) }})) as parts (piece)
+from {{ cells }} as cells
+cross join unnest(split(cells.cell, {{ d.text(separator) }})) as parts (piece)
 {% endmacro %}
 
 {# The time on a clock in UTC, whatever the session's zone. #}

@@ -56,21 +56,3 @@ case when {{ d.mod(code ~ ' + 1', 2 * place) }} >= {{ place }} then 1 else 0 end
 {% macro gray(code, place) %}
 case when {{ d.mod(code ~ ' + ' ~ (1 + place), 4 * place) }} >= {{ 2 * place }} then 1 else 0 end
 {% endmacro %}
-
-{# A code that the digits cannot spell counts as unseen. #}
-{% macro bounded(code, capacity) %}
-case when {{ code }} < {{ capacity }} then {{ code }} else -1 end
-{% endmacro %}
-
-{% macro is_seen(code) %}
-{{ code }} >= 0
-{% endmacro %}
-
-{# For a sparse matrix: 1 + the place of the row's one entry, or 0 if it has none. A dropped column takes no place. #}
-{% macro entry(code, dropped) %}
-{% if dropped is none %}
-{{ code }} + 1
-{% else %}
-case when {{ code }} > {{ dropped }} then {{ code }} when {{ code }} < {{ dropped }} then {{ code }} + 1 else 0 end
-{% endif %}
-{% endmacro %}

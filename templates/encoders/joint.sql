@@ -1,80 +1,41 @@
-{# Crossed random effects by backfitting. Each step refits one column's effects to what the others leave unexplained.
-   Several fits run side by side, a column each: one on all rows, and one without each fold. #}
+{# Crossed random effects by backfitting. #}
 
-{# The label, or NULL on the rows that a fit leaves out. #}
-{% macro seen(value, fold, fit) %}
-{{ value if fit.without is none else 'case when ' ~ fold ~ ' <> ' ~ sql.values.literal(fit.without) ~ ' then ' ~ value ~ ' end' }}
+{# The label, or NULL on the rows of the fold that a fit leaves out. #}
+{% macro outside(fold, left_out, label) %}
+case when {{ fold }} <> {{ sql.values.literal(left_out) }} then {{ label }} end
 {% endmacro %}
 
-{% macro means(rows, fits) %}
-select
-{% for fit in fits %}
-    {{ sql.sums.ratio(sql.sums.total(fit.total), sql.sums.total(fit.n)) }} as mean{{ fit.suffix }}{{ ',' if not loop.last }}
-{% endfor %}
-from {{ rows }} as prepared
-{% endmacro %}
-
-{# effect = sum(residual) / (n + m), with m estimated on the residual; 0 where m is infinite. #}
-{% macro step(rows, means, keys, others, fits, weight, stats, terms, counts) %}
-with residuals as (
-    select
-{% for key in keys %}
-        prepared.{{ key.value }} as {{ key.column }},
-{% endfor %}
+{% macro mean(label, weight) %}
 {% if weight %}
-        prepared.{{ weight }} as weight,
+sum({{ label }} * {{ weight }}) / nullif(sum(case when {{ label }} is not null then {{ weight }} end), 0)
+{% else %}
+avg({{ label }})
 {% endif %}
-{% for fit in fits %}
-        {{ fit.total.of }} - means.mean{{ fit.suffix }}
-{% for other in others %}
-            - {{ other.name }}.effect{{ fit.suffix }}
-{% endfor %}
-            as residual{{ fit.suffix }}{{ ',' if not loop.last }}
-{% endfor %}
-    from {{ rows }} as prepared
-    cross join {{ means }} as means
-{% for other in others %}
-    {{ sql.select.join(other, 'prepared') }}
-{% endfor %}
-{% if d.fence %}
-    {{ d.fence }}
-{% endif %}
-),
+{% endmacro %}
 
-categories as (
-    select
-        {{ sql.select.keys('residuals', keys) }},
-{% for name, total in stats.items() %}
-        {{ total }} as {{ name }}{{ ',' if not loop.last }}
-{% endfor %}
-    from residuals
-    group by {{ sql.select.keys('residuals', keys) }}
-),
+{% macro less(value, effects) %}
+{{ ((value,) + effects) | join('\n        - ') }}
+{% endmacro %}
 
-{{ sql.schemes.across_all('categories', terms) }},
-
-{{ sql.smoothing.estimate((), fits | map(attribute='suffix') | list, counts) }}
-
+{# A feature's last effects: with the `folds`, for each of them from the fit that left it out. #}
+{% macro effects(last, own_keys, keys, folds, left_out) %}
 select
-    {{ sql.select.keys('categories', keys) }},
-{% for fit in fits %}
-{% set x = fit.suffix %}
-    {{ sql.formulas.shrunk('categories.label_count' ~ x, 'categories.label_sum' ~ x, 0, 'smoothing.m' ~ x) }} as effect{{ x }}{{ ',' if not loop.last }}
+    effects.feature as feature,
+{% for key in keys %}
+    {{ 'effects.' ~ key.column if key.column in own_keys | map(attribute='column') else sql.stacks.no_key(key.kind) }} as {{ key.column }},
 {% endfor %}
-from categories
-cross join smoothing
-{% endmacro %}
-
-{% macro fitted(effects, keys) %}
-select {{ sql.select.keys('effects', keys) }}, effects.effect
-from {{ effects }} as effects
-{% endmacro %}
-
-{# The effect from the fit that left out the row's fold. #}
-{% macro of_fold(lookup, fold, fits) %}
-case {{ fold }}
-{% for fit in fits if fit.without is not none %}
-            when {{ sql.values.literal(fit.without) }} then {{ lookup }}.effect{{ fit.suffix }}
+{% if folds %}
+    folds.fold as fold,
+    case folds.fold
+{% for at, fold in left_out.items() %}
+        when {{ sql.values.literal(fold) }} then effects.effect_without_{{ at }}
 {% endfor %}
-        end
+        else effects.effect
+    end as effect
+from {{ last }} as effects
+cross join {{ folds | aliased('folds') }}
+{% else %}
+    effects.effect as effect
+from {{ last }} as effects
+{% endif %}
 {% endmacro %}

@@ -20,10 +20,10 @@ import sqlenc
 from harness import assert_close
 from sqlenc.analysis.survey import survey
 from sqlenc.check import check
-from sqlenc.compiler.compiler import Compiler
 from sqlenc.compiler.dialects import dialect_names, get_dialect
 from sqlenc.compiler.facts import Kind
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, Select, ref
+from sqlenc.compiling import Compiler
 from sqlenc.encoders import TYPES
 from sqlenc.engines.base import Table
 from sqlenc.io.sources import column_uses, open_source

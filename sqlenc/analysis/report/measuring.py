@@ -6,18 +6,19 @@ from typing import Any
 
 from sqlenc.analysis.report.figures import Category, Drift, Figures, Profile, Section, Signal, Target
 from sqlenc.analysis.survey import check_new_rows
+from sqlenc.compiler.expressions import column, sql
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import output_name
-from sqlenc.compiler.plan import SOURCE, Column, Plan, Select, Step, ref
-from sqlenc.compiler.scope import Lookup
-from sqlenc.compiler.tables import Outcome
+from sqlenc.compiler.plan import SOURCE, Column, ref
+from sqlenc.compiler.row import Outcome
+from sqlenc.compiler.tables import Lookup, Smoothing
 from sqlenc.encoders.base import Encoding, Feature
 from sqlenc.encoders.supervised import Sigmoid, Smoothed
-from sqlenc.encoders.target import Histogram, TargetMean, WeightOfEvidence
+from sqlenc.encoders.target import Histogram, Information, TargetMean, WeightOfEvidence
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError
 from sqlenc.io.sources import Opened
-from sqlenc.model.categories import Categories, Path, path_of
+from sqlenc.model.categories import Categories, Part, Path, path_of
 from sqlenc.model.manifest import Model
 
 TOP = 8  # categories in a column's table
@@ -48,16 +49,18 @@ class Measurer:
     def __init__(self, model: Model, work: Workspace, opened: Opened | None) -> None:
         self.spec, self.facts, self.work, self.sql = model.spec, model.contents.facts, work, work.d.sql
         self.categories = Categories(model, work)
-        self.row, tables = self.categories.row, self.categories.row.tables
-        self.size = tables.guard("row_count") or "row_count"
-        self.labels = tables.guard("label_count") or "label_count"
-        self.overall = tables.totals(tables.overall).table
-        sums = [outcome.total for outcome in tables.outcomes]
+        self.row = row = self.categories.row
+        self.size, self.labels, self.overall = (
+            row.plain_rows.name,
+            row.plain_labels.name,
+            self.categories.stats(()).table,
+        )
+        sums = [outcome.total.name for outcome in row.outcomes]
         names = list(dict.fromkeys([self.size, *([self.labels, "label_count", *sums] if sums else [])]))
         self.totals = dict(zip(names, self._numbers(self.sql.report.read(self.overall, names)), strict=True))
         self.rows = max(self.totals[self.size], 1)
         # Means are shown for the first of these: the target, or its commonest class.
-        self.outcomes = sorted(tables.outcomes, key=lambda outcome: -self.totals[outcome.total])[:MAX_CLASSES]
+        self.outcomes = sorted(row.outcomes, key=lambda outcome: -self.totals[outcome.total.name])[:MAX_CLASSES]
         self.fresh, self.fresh_rows = None, 0
         if opened:
             self.fresh = Inputs(self.spec.roles, self.facts, opened.source, work.d)
@@ -74,15 +77,10 @@ class Measurer:
         label = self.fresh.source.label if self.fresh else None
         return Figures(int(self.totals[self.size]), self._target(), label, self.fresh_rows, sections)
 
-    def _numbers(self, sql: str) -> list[float]:
+    def _numbers(self, select: str) -> list[float]:
         """The one row of a query, with 0 for NULL."""
-        (row,) = self.work.session.query(self.work.resolve(Select.parse(sql)), "working out the report")
+        (row,) = self.work.ask(select)
         return [float(value or 0) for value in row]
-
-    def _build(self, name: str, sql: str, like: Lookup) -> Lookup:
-        step = Step(name, Select.parse(sql), "Part of a report.", unique=tuple(key.column for key in like.keys))
-        self.work.run(Plan((step,), (), (), (), (), None))
-        return Lookup(name, like.keys)
 
     def _target(self) -> Target | None:
         label = self.facts.label
@@ -94,49 +92,44 @@ class Measurer:
         return Target(self.spec.target.column, label.task, labelled, mean, None if shown is None else str(shown))
 
     def _mean(self, stats: dict[str, Any]) -> float | None:
-        return stats[self.outcomes[0].total] / stats["label_count"] if stats.get("label_count") else None
+        return stats[self.outcomes[0].total.name] / stats["label_count"] if stats.get("label_count") else None
 
     def _section(self, path: Path, features: Features) -> Section:
         encoding, feature = features[0]
         name = " \N{MULTIPLICATION SIGN} ".join(feature.columns)
         name += f" within {', '.join(encoding.other_columns)}" if encoding.other_columns else ""
-        stats = self.categories.stats(path)
         return Section(
             name,
             output_name([feature.stem]),
             tuple(dict.fromkeys(encoding.type for encoding, _ in features)),
             tuple(column.name for each in features for column in self.categories.columns(*each)),
             any(encoding.splits for encoding, _ in features),
-            self._profile(stats, path, features) if stats else None,
+            self._profile(self.categories.stats(path), path, features) if path in self.spec.counted else None,
         )
 
-    def _profile(self, stats: Lookup, path: Path, features: Features) -> Profile:
-        report = self.sql.report
+    def _profile(self, stats: Part, path: Path, features: Features) -> Profile:
+        report, subquery = self.sql.report, self.sql.select.subquery
         limits = (getattr(encoding, "min_count", None) for encoding, _ in features)
         rare_below = next(filter(None, limits), RARE_BELOW)
         count, *shape = self._numbers(report.shape(stats.table, stats.keys, self.size, rare_below))
         missing, rare, lone = (rows / self.rows for rows in shape)
         fresh = drift = None
         if self.fresh:
-            fresh = self._build("fresh", report.fresh_counts(ref(SOURCE), self.fresh.source_keys(path)), stats)
+            fresh = subquery(self.sql.survey.counts(ref(SOURCE), self.fresh.source_keys(path), None))
             drift = self._drift(stats, fresh)
-        places, fresh_table = _places(int(count)), fresh.table if fresh else None
-        select = report.picked(stats.table, stats.keys, list(self.totals), self.size, places, fresh_table)
-        picked = self._build("picked", select, stats)
-        sample = self._sample(picked, path, features)
-        for step in [fresh, picked] if fresh else [picked]:
-            self.work.drop(self.work.refs[step.name])
+        picked = report.picked(stats.table, stats.keys, list(self.totals), self.size, _places(int(count)), fresh)
+        sample = self._sample(Part(subquery(picked), stats.keys), path, features)
         smoothing, signal = self._smoothing(path, features), self._signal(stats, features)
         return Profile(int(count), missing, rare, rare_below, lone, sample, smoothing, signal, drift)
 
-    def _drift(self, stats: Lookup, fresh: Lookup) -> Drift:
-        report, tables = self.sql.report, (stats.table, fresh.table, stats.keys)
+    def _drift(self, stats: Part, fresh: str) -> Drift:
+        report, tables = self.sql.report, (stats.table, fresh, stats.keys)
         (seen,) = self._numbers(report.seen(*tables))
         least = max(OWN_BIN * self.rows, RARE_BELOW)
         bins, stability = self._numbers(report.drift(*tables, self.size, least, self.rows, self.fresh_rows))
         return Drift(1 - seen / self.fresh_rows, stability if bins > 1 else None, int(bins))
 
-    def _sample(self, picked: Lookup, path: Path, features: Features) -> tuple[Category, ...]:
+    def _sample(self, picked: Part, path: Path, features: Features) -> tuple[Category, ...]:
         means, offset = self._smoothed_column(features)
         outputs = (self.categories.columns(*each) for each in features)
         narrow = [column for columns in outputs if len(columns) <= _NARROW for column in columns]
@@ -181,13 +174,12 @@ class Measurer:
             return f"k {smoothing.k:g}, f {smoothing.f:g}"
         if smoothing != "auto":
             return f"{smoothing:g} (fixed)"
-        scope, m = self.row.scope, self.row.m(self.row.tables.grouping(path), self.outcomes[0])
-        (found,) = self._numbers(scope.select(self.overall, [("m", m)], carried=[self.size]))
+        found = self.categories.ask(Lookup(Smoothing(), self.row.inputs.grouping(path), f"m{self.outcomes[0].suffix}"))
         if not found:
             return "\N{INFINITY}"
         return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
 
-    def _signal(self, stats: Lookup, features: Features) -> Signal | None:
+    def _signal(self, stats: Part, features: Features) -> Signal | None:
         label = self.facts.label
         if label is None or not (even := self._variances(stats, cautious=False)):
             return None
@@ -201,20 +193,21 @@ class Measurer:
             information=None if label.task == "regression" else self._information(stats, features),
         )
 
-    def _variances(self, stats: Lookup, *, cautious: bool) -> dict[Outcome, _Variance]:
+    def _variances(self, stats: Part, *, cautious: bool) -> dict[Outcome, _Variance]:
         """Of each outcome that varies. If `cautious`, it allows for a few rows holding most of a category's weight."""
         found = {}
         for outcome in self.outcomes:
-            moments = self.row.tables.moments(outcome)
+            moments = [measure.name for measure in outcome.moments]
             select = self.sql.report.left_out(stats.table, self.overall, self.labels, *moments, TRIED_M, cautious)
             total, *errors = self._numbers(select)
             if total > 0:
                 found[outcome] = _Variance(total, max(total - min(errors), 0))
         return found
 
-    def _information(self, stats: Lookup, features: Features) -> float:
+    def _information(self, stats: Part, features: Features) -> float:
         a = next((each.regularization for each, _ in features if isinstance(each, WeightOfEvidence)), 1.0)
-        return self._numbers(self.sql.formulas.information(stats.table, self.overall, self.outcomes[:1], a))[0]
+        term = Information(a).term(self.row, self.outcomes[0], lambda each: column("totals", each.name))
+        return self._numbers(self.row.inputs.alone(sql.report.total(stats.table, self.overall, term)))[0]
 
 
 def _places(count: int) -> list[int]:

@@ -1,0 +1,32 @@
+"""Where a row's sums are a total less a part, refuses the values that would leave them too few digits."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlenc.compiler.expressions import Expr, sql
+from sqlenc.compiler.queries import Rows
+from sqlenc.compiler.schemes import OtherFolds, Scheme
+
+
+def precision_checks(
+    scheme: Scheme, subtracted: Sequence[str], *, has_variances: bool
+) -> Iterator[tuple[str, Expr, str]]:
+    """The name, the SELECT and the message of each check. `subtracted` is any of "labels" and "rows"."""
+    inputs, roles = scheme.inputs, scheme.inputs.roles
+    label, weight, by_fold = inputs.label, inputs.weight, isinstance(scheme, OtherFolds)
+    if scheme.row.origin:
+        message = (
+            f"{inputs.source.label}: the target {roles.target!r} has a value of size {{found}}, so far from the rest "
+            "that their sums would lose digits. Correct or cap it, or use the target's logarithm."
+        )
+        if "labels" in subtracted or (by_fold and not weight):
+            yield "label_size", sql.precision.huge_label(Rows.for_(label), label), message
+        if by_fold and has_variances:
+            fold, only = scheme.slot[0].value, 1 if roles.training.scheme == "holdout" else None
+            yield "label_spread", sql.precision.distant_label(Rows.for_(label, fold), label, fold, only), message
+    if weight and ("labels" in subtracted or ("rows" in subtracted and roles.counts)):
+        most = 1e9 if roles.counts else 1e5
+        message = (
+            f"{inputs.source.label}: the weights in {roles.weight!r} ({{found}}) differ over {most:,.0f}-fold, so that "
+            f"under {roles.training.scheme} the light ones would lose digits. Raise those, or set them to 0."
+        )
+        yield "weights", sql.precision.uneven_weights(Rows.for_(weight), weight, most), message

@@ -1,0 +1,122 @@
+"""Stacks: tables that hold the groups of several features, one below another, so that a step serves them all."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+from sqlenc.compiler.expressions import Expr, Text, needs_of, sql
+from sqlenc.compiler.plan import PREVIOUS, ref
+from sqlenc.compiler.queries import Key, Query, Rows, RowValue
+from sqlenc.compiler.requests import Grouping, Measure
+from sqlenc.compiler.row import Row
+
+
+def keys_of(keyed: Iterable[Grouping | Query]) -> tuple[Key, ...]:
+    """The key columns of a stack. A feature leaves NULL those that it has no key for."""
+    return tuple({key.column: key for each in keyed for key in each.keys}.values())
+
+
+def stacked_rows(groups: Sequence[Grouping], shared: Mapping[str, Expr], per_scan: int) -> Query:
+    """Each source row once for each group, with that group's keys and the `shared` columns."""
+    keys, scans = keys_of(groups), []
+    for start in range(0, len(groups), per_scan):
+        some = {group.name: {key.column: key.value for key in group.keys} for group in groups[start:][:per_scan]}
+        rows = Rows.for_(*chain.from_iterable(each.values() for each in some.values()), *shared.values())
+        scans.append(sql.stacks.scan(rows, some, keys, dict(shared)))
+    return Query("stacked", "Each row, once for each feature.", sql.select.union(scans), keys, features=len(groups))
+
+
+def united(name: str, parts: Sequence[tuple[Query, str | None]]) -> Query:
+    """Stacks, each with its `variant` or None, as one."""
+    keys = keys_of(part for part, _ in parts)
+    columns = tuple(dict.fromkeys(column for part, _ in parts for column in part.columns))
+    if len(parts) == 1:
+        return replace(parts[0][0], name=name)
+    selects = [
+        sql.stacks.padded(
+            part,
+            None,
+            variant,
+            keys,
+            columns,
+            {name: name for name in (*(key.column for key in part.keys), *part.columns)},
+        )
+        for part, variant in parts
+    ]
+    keys += (Key("variant", "text", Text("")),) * bool(parts[0][1])
+    return Query(
+        name, parts[0][0].description, sql.select.union(selects), keys, columns, sum(part.features for part, _ in parts)
+    )
+
+
+class Statistics:
+    """The measures of every group, by category: the heart of a model."""
+
+    def __init__(
+        self,
+        row: Row,
+        groups: Sequence[Grouping],
+        measures: Sequence[Measure],
+        slot: Key | None,
+        varied: Collection[str],
+    ) -> None:
+        self.row, self.groups, self.measures = row, groups, measures
+        self.slot = slot  # the fold or time that the rows are also counted by
+        self.varied = varied  # the names of the model's tables that hold several variants
+        self.keys = keys_of(groups)
+
+    def among(self, table: str, groups: Sequence[Grouping], held: int = 0) -> Expr | None:
+        """The condition that picks these groups from a table, unless they are all the groups that are `held` there."""
+        return (
+            sql.stacks.among(table, [each.name for each in groups])
+            if len(groups) < (held or len(self.groups))
+            else None
+        )
+
+    def _stack(self, name: str, description: str, select: Expr, *slot: Key, fitted: bool = False) -> Query:
+        return Query(
+            name, description, select, (*self.keys, *slot), (), len(self.groups), "fitted" if fitted else "auto"
+        )
+
+    def _counted(self, *slot: Key) -> Expr:
+        values = {measure.name: measure.of for measure in self.measures}
+        shared: dict[str, Expr] = {key.column: key.value for key in slot}
+        shared |= {value.name: value for value in needs_of(RowValue, filter(None, values.values()))}
+        rows = stacked_rows(self.groups, shared, self.row.inputs.d.features_per_scan)
+        return sql.stacks.counted(rows, (*self.keys, *slot), self.measures, values)
+
+    @cached_property
+    def cells(self) -> Query:
+        assert self.slot
+        description = f"Counts and sums for each category and {self.slot.column}."
+        return self._stack("cells", description, self._counted(self.slot), self.slot)
+
+    def _with_previous(self, name: str, batch: Query, keys: Sequence[Key]) -> Query:
+        """The rows of `batch`, and in an update those of the model's table too."""
+        columns = ["feature", *(key.column for key in keys), *(measure.name for measure in self.measures)]
+        parts = [sql.select.picked(each, columns) for each in (Text(ref(PREVIOUS + name)), batch)]
+        return (
+            Query("parts", "The model so far, and the batch.", sql.select.union(parts)) if self.row.updating else batch
+        )
+
+    @cached_property
+    def totals(self) -> Query:
+        batch = self.cells if self.slot else self._stack("batch", "What the batch adds.", self._counted())
+        merged = sql.stacks.merged(self._with_previous("stats", batch, self.keys), self.keys, self.measures)
+        select = merged if self.slot or self.row.updating else batch.select
+        return self._stack("stats", "Counts and sums for each category.", select, fitted=True)
+
+    def recent(self, groups: Sequence[Grouping]) -> tuple[Query, Query]:
+        """With a delay or a window: the cells that an update may still need, and what scoring sees of them."""
+        assert self.slot
+        spans = self.row.inputs.span("delay"), self.row.inputs.span("window")
+        cells = self._with_previous("history", self.cells, self.cells.keys)
+        select = sql.stacks.history(cells, self.keys, self.slot, self.measures, *spans, self.among("parts", groups))
+        history = self._stack(
+            "history", "Counts and sums by time, as far back as an update needs.", select, self.slot, fitted=True
+        )
+        select = sql.stacks.merged(
+            history, self.keys, self.measures, sql.stacks.has_arrived(history, self.slot, spans[0])
+        )
+        return history, self._stack("recent", "Counts and sums over the final window.", select, fitted=True)

@@ -1,0 +1,191 @@
+"""Turns a spec, and what is known of a source, into a plan: the encoders ask, and then a planner answers."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sqlenc.compiler.cells import by_cell
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.expressions import Expr, Text, d, sql
+from sqlenc.compiler.facts import Facts, Source
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.joins import Columns, in_parts, select_rows
+from sqlenc.compiler.names import output_names
+from sqlenc.compiler.plan import Check, Column, Plan, Shape
+from sqlenc.compiler.planner import Planner
+from sqlenc.compiler.queries import Query, Statements, Writing
+from sqlenc.compiler.requests import Grouping
+from sqlenc.compiler.row import Row
+from sqlenc.compiler.schemes import BeforeCutoff
+from sqlenc.encoders.base import Entry, Output, check_width
+from sqlenc.errors import DataError, listed
+from sqlenc.spec import Spec
+
+Checks = Iterable[tuple[str, Expr, str]]  # the name, the SELECT and the message of each
+
+
+@dataclass(frozen=True)
+class Compiler:
+    spec: Spec
+    facts: Facts
+    source: Source
+    dialect: Dialect
+    stored: Mapping[str, Expr | None] | None = None  # see Writing; by default, all the tables that a fit makes
+    may_build: bool = True  # whether a plan may make tables; otherwise each of its queries stands alone
+    copy_rows: bool = False  # whether the source may give other rows when it is read again
+    updating: bool = False
+
+    @cached_property
+    def row(self) -> Row:
+        return Row(Inputs(self.spec.roles, self.facts, self.source, self.dialect), updating=self.updating)
+
+    @cached_property
+    def outputs(self) -> dict[Column, Output]:
+        """The first pass: each encoded column, and what it is made of."""
+        found: list[tuple[int, Output]] = []
+        for place, encoding in enumerate(self.spec.encoders):
+            found += [(place, output) for output in encoding.encode(self.row, encoding.features(place))]
+            check_width(self.row.inputs, len(found), "The spec", "Use target, count or hash for the widest columns.")
+        names = output_names([output.parts for _, output in found], () if self.spec.sparse else self.facts.taken)
+        return {
+            Column(name, output.kind, output.description, place, output.inputs): output
+            for name, (place, output) in zip(names, found, strict=True)
+        }
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(self.outputs)
+
+    @cached_property
+    def _requests(self) -> list[Expr]:
+        extras = [each for encoding, feature in self.spec.features for each in encoding.extras(self.row, feature)]
+        return [*(output.value for output in self.outputs.values()), *extras]
+
+    def planner(self, *also: Expr, training: bool = False) -> Planner:
+        groups: list[Grouping] = [self.row.inputs.grouping(path) for path in self.spec.counted]
+        return Planner(self.row, [*self._requests, *also], groups, training=training)
+
+    def fit(self, shape: Shape | None = None) -> Plan:
+        """The steps that fit the model, or update it, and given a `shape` the encoded training rows."""
+        planner = self.planner(training=shape is not None)
+        if shape is None:
+            return self.plan(planner, None, (), fitting=True)
+        return self._encode(planner, shape, planner.checks(), list(self.outputs))
+
+    def score(self, shape: Shape = "table", only: Collection[str] | None = None) -> Plan:
+        """New rows, encoded from the fitted tables: with all the columns, or `only` some."""
+        planner, columns = self.planner(), [each for each in self.outputs if only is None or each.name in only]
+        return self._encode(planner, shape, self._unseen_checks(planner), columns)
+
+    def unlabelled(self) -> "Compiler":
+        """A compiler for rows like the training rows, but without the columns that only training needs."""
+        spec, source = self.spec, self.source
+        gone = {source.find(name) for name in (spec.roles.target, spec.roles.weight, spec.training.fold_column) if name}
+        gone -= {source.find(name) for name in spec.scoring_columns}
+        columns = {name: kind for name, kind in source.columns.items() if name not in gone}
+        return replace(self, source=replace(source, columns=columns))
+
+    def plan(self, planner: Planner, result: Expr | None, checks: Checks = (), *, fitting: bool = False) -> Plan:
+        """The statements for a result and its checks, and when `fitting` for the model."""
+        stored = {} if fitting else self.stored or dict.fromkeys(each.name for each in planner.model)
+        writing = Writing(self.dialect, self.source, self._may_indent, self.may_build, self.copy_rows, stored)
+        finals = {Query(name, "", select): message for name, select, message in checks}
+        output = Query("result", "", result) if result else None
+        written = Statements(writing, [*finals, *filter(None, [output])], planner.model if fitting else ())
+        found = tuple(Check(query.name, written.select(query), message) for query, message in finals.items())
+        return Plan(written.steps, found, written.select(output) if output else None)
+
+    @cached_property
+    def _may_indent(self) -> bool:
+        """Indenting would change a literal that holds a line break, as those that split on white space do."""
+        texts = repr((self.spec, self.facts, self.source.columns, self.source.words))
+        return "\\n" not in texts and not any(each.splits and each.hashes for each in self.spec.encoders)
+
+    def _unseen_checks(self, planner: Planner) -> Iterator[tuple[str, Expr, str]]:
+        for encoding, feature in self.spec.features:
+            if encoding.unseen == "error" and (known := encoding.known(self.row, feature)):
+                keys = {key.column: key.value for key in self.row.inputs.grouping(feature.columns).keys}
+                unseen = Query("unseen", "", select_rows(keys, sql.survey.is_not(planner.answer(known))))
+                message = (
+                    f"{self.source.label}: column {str(feature)!r} has {{found}}, which training did not have, and "
+                    f"{encoding.type} is set to `unseen: error`. Correct the value, or fit on rows that have it."
+                )
+                yield f"seen_{feature.stem}_{encoding.type}", sql.select.first(unseen, list(keys)), message
+
+    def _kept(self, columns: Sequence[Column]) -> tuple[str, ...]:
+        kept, encoded = self.spec.kept(self.source), {column.name.casefold() for column in columns}
+        if clashes := [name for name in kept if name.casefold() in encoded]:
+            raise DataError(
+                f"{self.source.label} already has {listed(map(repr, clashes))}, which the model would add. "
+                "Was it encoded before? Drop or rename those columns."
+            )
+        check_width(self.row.inputs, len(kept) + len(columns), "The spec", "Pass on fewer columns with `keep`.")
+        return kept
+
+    def _encode(self, planner: Planner, shape: Shape, checks: Checks, columns: Sequence[Column]) -> Plan:
+        inputs, source, kept, width = self.row.inputs, self.source, self._kept(columns), 0
+        position = inputs.passed(source.position) if source.position else None
+        order = position if shape != "table" else None
+        if shape == "matrix" or self.spec.sparse:
+            result, width = self._entries(planner, shape, kept, order)
+        else:
+            passed = {self.dialect.quote(name): inputs.passed(source.verbatim.get(name, name)) for name in kept}
+            if position and shape == "beside":
+                passed, order = {position.name: position}, None
+            values = {self.dialect.sql.values.name(each.name): self.outputs[each].value for each in columns}
+            hints = {name: " ".join(self.outputs[each].parts[1:]) for name, each in zip(values, columns, strict=True)}
+            result = self._select(planner, passed, values, hints, order)
+        if planner.training:
+            columns = [replace(each, kind=self.outputs[each].training_kind or each.kind) for each in columns]
+        plan = self.plan(planner, result, checks, fitting=planner.training)
+        return replace(plan, columns=tuple(columns), kept=kept, width=width)
+
+    def _select(
+        self, planner: Planner, passed: Columns, values: Columns, hints: dict[str, str], order: Expr | None = None
+    ) -> Expr:
+        """A row of `passed` and `values` for each row that is output."""
+        inputs, training = self.row.inputs, planner.training
+        values = {name: planner.answer(value) for name, value in values.items()}
+        if training and planner.scheme.wanted.groups:
+            values = by_cell(planner.scheme, values, hints)
+        values = in_parts(values, self.dialect, inputs.row_key(checked_id=training), len(passed))
+        where = BeforeCutoff.is_output(inputs) if isinstance(planner.scheme, BeforeCutoff) else None
+        return select_rows({**passed, **values}, where, order)
+
+    def _entries(self, planner: Planner, shape: Shape, kept: Sequence[str], order: Expr | None) -> tuple[Expr, int]:
+        """The SELECT of a row for each entry of a sparse matrix, and the matrix's width."""
+        inputs = self.row.inputs
+        by_id = bool(kept) and shape != "matrix"
+        if not (by_id or self.source.position):
+            raise DataError(f"The sparse layout must say which row of {self.source.label} it means. Name an `id`.")
+        row = {"row_key": inputs.passed(kept[0] if by_id else str(self.source.position))}
+        row |= {"place": order} if order and shape != "matrix" else {}  # type: ignore[dict-item]
+
+        entries: list[tuple[int, Entry]] = []
+        width = 0
+        for place, encoding in enumerate(self.spec.encoders):
+            outputs = [output for column, output in self.outputs.items() if column.encoder == place]
+            for span, block in encoding.entries(self.row, encoding.features(place), outputs):
+                entries += [(width, entry) for entry in block]
+                width += span
+        lists, entries = [], entries or [(0, Entry(Text("0")))]
+        # An entry that stands for several multiplies the rows, so it has a SELECT to itself.
+        for some in [
+            [each for each in entries if not each[1].several],
+            *([each] for each in entries if each[1].several),
+        ]:
+            values: dict[str, Expr] = {}
+            for at, (start, entry) in enumerate(some):
+                bucket = entry.bucket + start if entry.bucket else Text(str(start))
+                values |= {f"bucket_{at}": d.as_integer(bucket), f"amount_{at}": d.as_double(entry.amount)}
+            encoded = Query(
+                "encoded_rows",
+                "Each row's entries.",
+                self._select(planner, row, values, dict.fromkeys(values, "entry")),
+            )
+            lists += [sql.sparse.entry(encoded, list(row), at) for at in range(len(some))]
+        listed_ = sql.select.union(lists)
+        if shape == "matrix":
+            return listed_, width
+        name = self.dialect.quote(kept[0]) if by_id else self.dialect.sql.values.name("row")
+        return sql.sparse.filled(Query("entries", "", listed_), name, bool(order)), width
