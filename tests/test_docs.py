@@ -18,11 +18,11 @@ from ruamel.yaml import YAML
 
 import sqlenc
 from sqlenc.cli import commands
-from sqlenc.compiler.options import Target, Training
+from sqlenc.compiler.options import Target, Training, Weight
 from sqlenc.encoders import TYPES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -65,7 +65,8 @@ def test_links_lead_somewhere(page):
 def test_every_command_encoder_and_option_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     words = {word for quoted in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"\w+", quoted)}
-    options = {name for part in (sqlenc.Spec, Target, Training, *TYPES.values()) for name in part.model_fields}
+    parts = (sqlenc.Spec, Target, Training, Weight, *TYPES.values())
+    options = {name for part in parts for name in part.model_fields}
     schemes = typing.get_args(Training.model_fields["scheme"].annotation)
     assert {*TYPES, *options, *schemes} - words == set()
     assert [name for name in commands.commands if f"sqlenc {name}" not in text] == []
