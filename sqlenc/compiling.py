@@ -14,7 +14,7 @@ from sqlenc.compiler.names import output_names
 from sqlenc.compiler.plan import Check, Column, Plan, Shape
 from sqlenc.compiler.planner import Planner
 from sqlenc.compiler.queries import Query, Statements, Writing
-from sqlenc.compiler.requests import Grouping
+from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import BeforeCutoff
 from sqlenc.encoders.base import Entry, Output, check_width
@@ -34,6 +34,7 @@ class Compiler:
     may_build: bool = True  # whether a plan may make tables; otherwise each of its queries stands alone
     copy_rows: bool = False  # whether the source may give other rows when it is read again
     updating: bool = False
+    raises: bool = False  # whether a check raises its own error, as it must in a script
 
     @cached_property
     def row(self) -> Row:
@@ -70,7 +71,7 @@ class Compiler:
         planner = self.planner(training=shape is not None)
         if shape is None:
             return self.plan(planner, None, (), fitting=True)
-        return self._encode(planner, shape, planner.checks(), list(self.outputs))
+        return self._encode(planner, shape, planner.checks(brief=self.raises), list(self.outputs))
 
     def score(self, shape: Shape = "table", only: Collection[str] | None = None) -> Plan:
         """New rows, encoded from the fitted tables: with all the columns, or `only` some."""
@@ -89,7 +90,10 @@ class Compiler:
         """The statements for a result and its checks, and when `fitting` for the model."""
         stored = {} if fitting else self.stored or dict.fromkeys(each.name for each in planner.model)
         writing = Writing(self.dialect, self.source, self._may_indent, self.may_build, self.copy_rows, stored)
-        finals = {Query(name, "", select): message for name, select, message in checks}
+        finals = {
+            Query(name, "", _raising(select, message) if self.raises else select): message
+            for name, select, message in checks
+        }
         output = Query("result", "", result) if result else None
         written = Statements(writing, [*finals, *filter(None, [output])], planner.model if fitting else ())
         found = tuple(Check(query.name, written.select(query), message) for query, message in finals.items())
@@ -146,7 +150,7 @@ class Compiler:
         """A row of `passed` and `values` for each row that is output."""
         inputs, training = self.row.inputs, planner.training
         values = {name: planner.answer(value) for name, value in values.items()}
-        if training and planner.scheme.wanted.groups:
+        if training and len({*planner.scheme.wanted.groups} - {ALL_ROWS}) > 1:  # a lone feature would share nothing
             values = by_cell(planner.scheme, values, hints)
         values = in_parts(values, self.dialect, inputs.row_key(checked_id=training), len(passed))
         where = BeforeCutoff.is_output(inputs) if isinstance(planner.scheme, BeforeCutoff) else None
@@ -189,3 +193,7 @@ class Compiler:
             return listed_, width
         name = self.dialect.quote(kept[0]) if by_id else self.dialect.sql.values.name("row")
         return sql.sparse.filled(Query("entries", "", listed_), name, bool(order)), width
+
+
+def _raising(check: Expr, message: str) -> Expr:
+    return sql.survey.stop_at_fault(Query("found", "", check), [(d.count("*"), message.replace("{found}", "a value"))])

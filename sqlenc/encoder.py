@@ -90,6 +90,7 @@ class Encoder:
         if "model" in state:
             with self.location.changing(self.spec.name) as store:
                 self._model = store.upload(Model.from_json(state["model"], self.spec.name), state["tables"])
+            self.spec = self._model.spec  # which has been migrated
 
     @property
     def model(self) -> Model:

@@ -1,6 +1,7 @@
 """The script that `sqlenc sql` prints."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ import samples
 import sqlenc
 from engines import PostgreSQL
 from harness import Fitted, assert_same
+from reference_hashing import md5_60
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights"
 TYPED = {
@@ -27,22 +29,25 @@ def run_script(engine, script):
     if engine.name == "duckdb":
         with duckdb.connect(engine.db) as db:
             db.execute(script)
+    elif engine.name != "postgresql":
+        engine.run_script(script)
     else:
         psql = [PostgreSQL.binaries() / "psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", engine.db.replace("+psycopg", "")]
         subprocess.run(psql, input=script.encode(), check=True, env=os.environ | {"PGCLIENTENCODING": "UTF8"})
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "postgresql"], indirect=True)
 @pytest.mark.parametrize("scheme", ["kfold", "window"])
 def test_the_script_gives_the_same_tables(engine, scheme):
     frame, new = samples.sample(), samples.new_rows()
     spec = samples.spec(scheme, "binary") | {"name": "by_hand"}
     spec["encoders"] += samples.code_encoders()
     model = Fitted(engine, spec | {"name": "direct"}, frame)
-    run_script(engine, sqlenc.script(spec, frame, dialect=engine.name, table=model.source, score=engine.put(new)))
+    script = sqlenc.script(spec, frame, dialect=engine.dialect, table=model.source, score=engine.put(new))
+    run_script(engine, script)
+    run_script(engine, script)  # it replaces what it made
     assert_same(engine.get("by_hand_train"), model.train)
     assert_same(engine.get("by_hand_scored"), model.score(new))
-    assert not [name for name in engine.tables() if name.startswith(("by_hand_cells", "by_hand_visible"))]
+    assert not [name for name in engine.tables() if name.startswith(("by_hand__cells", "by_hand__visible"))]
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql"], indirect=True)
@@ -77,11 +82,50 @@ def test_a_script_stops_at_bad_ids(engine, ids, message):
 
 
 @pytest.mark.parametrize(
+    ("folds", "new", "message"),
+    [([], "a", "no rows"), ([1, 1], "a", "Every labelled row"), ([1, 2], "z", "has a value|The spec")],
+)
+def test_a_script_stops_at_what_a_fit_or_scoring_refuses(engine, folds, new, message):
+    spec = {
+        "name": "m",
+        "target": {"column": "y", "task": "regression"},
+        "types": {"f": "integer", "c": "text", "y": "integer"},
+        "training": {"fold_column": "f"},
+        "encoders": [{"type": "target", "columns": "c", "unseen": "error"}],
+    }
+    rows = pd.DataFrame({"f": [0, *folds], "c": "a", "y": 1})[1:].astype({"c": "string"})
+    tables = {"table": engine.put(rows), "score": engine.put(pd.DataFrame({"c": [new]}))}
+    with pytest.raises(Exception, match=message):
+        engine.run_script(sqlenc.script(spec, dialect=engine.dialect, **tables))
+    assert "m_scored" not in engine.tables()
+
+
+@pytest.mark.parametrize(
     "reads", [{"table": "titanic_train"}, {"table": "raw.TITANIC_TRAIN"}, {"score": "titanic_scored"}]
 )
 def test_a_script_never_makes_a_table_that_it_reads(reads):
     with pytest.raises(sqlenc.SpecError, match=r"would make titanic_\w+, which it also reads"):
         sqlenc.script(TYPED | {"name": "titanic"}, **reads)
+
+
+@pytest.mark.parametrize("engine", ["mariadb", "mysql"], indirect=True)
+def test_a_script_reads_instants_in_utc_and_puts_the_zone_back(engine):
+    engine.query("create table clicks (id int, at timestamp)")
+    engine.query("insert into clicks values (1, from_unixtime(86400))")
+    spec = {"name": "m", "types": {"id": "integer", "at": "timestamp"}, "encoders": [{"type": "hash", "columns": "at"}]}
+    script = sqlenc.script(spec, dialect=engine.dialect, table="clicks")
+    engine.run_script(f"set time_zone = '+05:30';\n{script}create table after_it as select @@time_zone as zone")
+    assert list(engine.get("m_train")["at_hash"]) == [md5_60("at=1970-01-02 00:00:00.000000") % 2**20]
+    assert list(engine.get("after_it")["zone"]) == ["+05:30"]
+
+
+def test_scripts_are_short():
+    one = {"id": "id", "target": "y", "encoders": [{"type": "target", "columns": "c", "smoothing": 10}]}
+    rows = pd.DataFrame({"id": [1, 2], "c": ["a", "b"], "y": [0, 1]})
+    assert len(sqlenc.script(one, rows, dialect="postgresql").splitlines()) <= 100
+    flights = sqlenc.script(FLIGHTS / "flights.yml", FLIGHTS / "flights.csv", dialect="postgresql")
+    assert len(flights.splitlines()) <= 350
+    assert len(re.findall("^create ", flights, re.MULTILINE)) <= 10
 
 
 def test_a_script_does_not_call_in_sample_rows_safe():

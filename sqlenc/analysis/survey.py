@@ -138,7 +138,7 @@ def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
 
 def check_new_rows(spec: Spec, inputs: Inputs, ask: Ask) -> None:
     """Refuse rows that cannot be scored."""
-    if rules := list(_category_rules(spec, inputs)):
+    if rules := list(category_rules(spec, inputs)):
         _enforce(inputs, ask, rules)
 
 
@@ -177,7 +177,7 @@ def _whole(inputs: Inputs, column: str) -> Iterator[Rule]:
         yield from _conversion(inputs, column, "integer", problem, "Store it as text or as integers.")
 
 
-def _category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
+def category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     for column in spec.scoring_columns:
         yield from _conversion(inputs, column, inputs.facts.kinds[column])
     for column in dict.fromkeys(name for each, feature in spec.features if each.hashes for name in feature.columns):
@@ -189,7 +189,7 @@ def _category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
 
 def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     survey, training, kinds = inputs.sql.survey, spec.training, inputs.facts.kinds
-    yield from _category_rules(spec, inputs)
+    yield from category_rules(spec, inputs)
     required = {"id": spec.id, "weight": spec.roles.weight, "time": training.time, "fold": training.fold_column}
     for role, column in required.items():
         if column:

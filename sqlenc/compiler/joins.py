@@ -75,7 +75,11 @@ def _joins(alias: str, expressions: Sequence[Expr], namer: Namer) -> tuple[list[
         else:
             is_overall, own = all(need.join.group == ALL_ROWS for need in needs), Namer()
             name = namer.numbered("overall" if is_overall else f"all_{source.name}")
-            picks = {own.numbered(f"{each.join.owner * (not is_overall)}_{each.column}".strip("_")): each for each in needs}
+            owners = ["" if is_overall else need.join.owner for need in needs]
+            picks = {
+                own.numbered(f"{owner}_{need.column}".strip("_")): need
+                for owner, need in zip(owners, needs, strict=True)
+            }
             rows = {picked: (need.column, need.join.group, need.join.variant) for picked, need in picks.items()}
             joins.append(sql.select.cross_join(Query(name, "", sql.stacks.constants(source, rows)), name))
             held |= {need: column(name, picked) for picked, need in picks.items()}
@@ -127,8 +131,9 @@ def in_parts(columns: Columns, dialect: Dialect, row_key: Key | None, carried: i
 
     A part has a row for each source row, or where rows have no key, for each combination of the values that it reads.
     """
-    while len(split := runs(columns, dialect, carried)) > 1:
-        columns = {}
+    most = len(columns) + 1
+    while 1 < len(split := runs(columns, dialect, carried)) < most:  # parts may in turn be too many to join
+        columns, most = {}, len(split)
         for run in split:
             keys: Sequence[Key] = (
                 [row_key]

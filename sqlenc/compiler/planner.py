@@ -96,9 +96,14 @@ class Planner:
         windows = self._scoring.tables if isinstance(self._scoring, FinalWindow) else ()
         return [*filter(None, [self.row.origin]), self.stats.totals, *windows, *self._models_tables.values()]
 
-    def checks(self) -> Iterator[tuple[str, Expr, str]]:
-        """The name, the SELECT and the message of each check on what the training rows see."""
-        if self.stats.slot:
+    def checks(self, *, brief: bool) -> Iterator[tuple[str, Expr, str]]:
+        """The name, the SELECT and the message of each check on what the training rows see.
+
+        To be `brief`, it trusts hashed ids to fill two folds. Only a handful of rows can fail to, and they get NULL.
+        """
+        training = self.row.roles.training
+        is_trusted = brief and training.scheme == "kfold" and not (training.fold_column or training.group)
+        if self.stats.slot and not is_trusted:
             yield from self.scheme.checks()
         subtracted = [view for view in self._views if isinstance(self._scheme_for(view, training=True), LeaveOneOut)]
         if isinstance(self.scheme, EarlierTimes) and self.scheme.wanted.summed:

@@ -117,7 +117,7 @@ class Warehouse(Backend):
                     connection.execution_options(isolation_level=d.isolation)
                 drivers.begin(connection, d, write=write)
             try:
-                for setting in d.settings:
+                for setting in d.settings + d.tuning:
                     session.query(setting, "setting up the connection")
                 yield session
                 with session.doing("committing"):

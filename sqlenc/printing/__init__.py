@@ -1,10 +1,11 @@
 """Plans as text, for people and other tools to run."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sqlenc.analysis.survey import training_rules
+from sqlenc.analysis.survey import Rule, category_rules, training_rules
 from sqlenc.compiler.dialects import Dialect, get_dialect
 from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
 from sqlenc.compiler.plan import SOURCE, Plan
@@ -24,6 +25,12 @@ def training_description(spec: Spec) -> str:
     if spec.training.scheme == "in_sample" and spec.supervised:
         return "The training rows, each encoded with the help of its own label."
     return "The training rows, encoded without leaking their labels."
+
+
+def session_settings(compiler: Compiler) -> tuple[list[str], list[str]]:
+    """The statements that go before printed SQL, and those that go after it."""
+    d, reads_timestamps = compiler.dialect, "timestamp" in compiler.facts.kinds.values()
+    return d.settings + d.utc_settings * reads_timestamps, d.resets + d.utc_resets * reads_timestamps
 
 
 def script(
@@ -47,13 +54,16 @@ def script(
     training, new = Table.parse(table or "train", d), Table.parse(score, d) if score else None
     compiler = compiler_for(spec, d, source, db, reading)
     writer = _Script(d, identifier(spec.name), Table.parse_schema(schema, d), list(filter(None, [training, new])))
-    writer.check(compiler, training)
+    writer.check(_training_faults(compiler), training)
     writer.add(_reading(compiler, training).fit("table"), training, "train", training_description(spec))
     if new:
-        scoring = _reading(compiler.unlabelled(), new).score()
-        writer.add(scoring, new, "scored", "New rows, encoded from the fitted tables.")
-    opening = [*[d.begin(False)] * d.transactional, *d.settings]
-    closing = [*writer.dropped, *d.resets, *["commit"] * d.transactional]
+        scorer = _reading(compiler.unlabelled(), new)
+        writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), new)
+        writer.add(scorer.score(), new, "scored", "New rows, encoded from the fitted tables.")
+    settings, resets = session_settings(compiler)
+    opening = [*[d.begin(False)] * d.transactional, *settings]
+    scratch = [", ".join(writer.scratch)] if d.drops_several and writer.scratch else writer.scratch
+    closing = [*map(d.drop_table, scratch), *resets, *["commit"] * d.transactional]
     statements = filter(None, [";\n".join(opening), *writer.statements, ";\n".join(closing)])
     header = f"The sqlenc model {spec.name}, in {d.name} SQL. It replaces the tables that it makes."
     notes = [comment(f"Frozen into this script: {note}.") for note in frozen(compiler)]
@@ -61,39 +71,56 @@ def script(
 
 
 def _reading(compiler: Compiler, table: Table) -> Compiler:
-    return replace(compiler, source=replace(compiler.source, table=table.name))
+    return replace(compiler, source=replace(compiler.source, table=table.name), raises=True)
+
+
+def _faults(compiler: Compiler, rules: Iterable[Rule]) -> dict[str, str]:
+    """The message for each aggregate that is above 0 where rows are at fault."""
+    survey = compiler.dialect.sql.survey
+    return {survey.rows_where(rule.condition): f"{rule.column} {rule.problem}" for rule in rules}
+
+
+def _training_faults(compiler: Compiler) -> dict[str, str]:
+    spec, inputs, sql = compiler.spec, compiler.row.inputs, compiler.dialect.sql
+    faults = {sql.checks.is_empty(): "there are no rows", **_faults(compiler, training_rules(spec, inputs))}
+    return faults | ({sql.survey.repeats(inputs.key_sql(spec.id)): f"{spec.id} has duplicates"} if spec.id else {})
 
 
 class _Script:
     def __init__(self, d: Dialect, name: str, schema: tuple[str, ...], reads: list[Table]) -> None:
         self.d, self.name, self.schema, self.reads = d, name, schema, reads
         self.statements: list[str] = []
-        self.dropped: list[str] = []  # the statements that clear up
+        self.scratch: list[str] = []  # the tables to drop at the end
         self._names = Namer()
 
-    def check(self, compiler: Compiler, source: Table) -> None:
-        spec, inputs, survey = compiler.spec, compiler.row.inputs, self.d.sql.survey
-        faults = {
-            survey.rows_where(rule.condition): f"{rule.column} {rule.problem}" for rule in training_rules(spec, inputs)
-        }
-        faults |= {survey.repeats(inputs.key_sql(spec.id)): f"{spec.id} has duplicates"} if spec.id else {}
+    def check(self, faults: Mapping[str, str], source: Table) -> None:
         if faults:
-            self._say("Stop at rows that cannot be fitted.", survey.stop_at_fault(source.sql(self.d), faults.items()))
+            stop = self.d.sql.survey.stop_at_fault(source.sql(self.d), faults.items())
+            self._say("Stop at rows that cannot be encoded.", stop)
 
     def add(self, plan: Plan, source: Table, output: str, description: str) -> None:
         d, tables = self.d, {SOURCE: source.sql(self.d)}
+        places = {step.name: place for place, step in enumerate(plan.steps, 1)}
 
         def spelled(name: str) -> str:
             return tables.get(name) or self._table(f"_{name}")
 
+        def check_after(built: int) -> None:
+            """A check runs once its tables are there, so that a refused fit replaces as little as it can."""
+            for check in plan.checks:
+                if max(places.get(name, 0) for name in check.select.refs) == built:
+                    self._say("", check.select.resolve(spelled))
+
+        check_after(0)
         for step in plan.steps:
             name, temporary = self._names.numbered(step.name), not step.is_fitted and "scratch" in d.temporary
             tables[step.name] = table = self._table(f"_{name}", temporary=temporary)
             create = d.create_table if step.is_fitted else d.create_scratch
             tune = d.tune(table, step.indexed, shorten(f"{self.name}_{name}_key"))
-            drop = "" if temporary else d.drop_table(table)
+            drop = d.drop_table(table) if step.is_fitted or not (temporary or d.transactional) else ""
             self._say(step.description, drop, create(table, step.select.resolve(spelled)), tune)
-            self.dropped += [] if step.is_fitted else [d.drop_table(table)]
+            self.scratch += [] if step.is_fitted else [table]
+            check_after(places[step.name])
         assert plan.result
         table = self._table(output)
         self._say(description, d.drop_table(table), d.create_table(table, plan.result.resolve(spelled)))

@@ -96,16 +96,15 @@ order by {{ position or value }}
 
 {# Raises an error with the message of the first of `faults`, which are (an aggregate that is above 0, a message). #}
 {% macro stop_at_fault(table, faults) %}
-select {{ d.fail('faults.message') }} as stopped
-from (
-    select case
+{% set first %}
+case
 {% for count, message in faults %}
-        when {{ count }} > 0 then {{ d.text(message) }}
+    when {{ count }} > 0 then {{ d.text(message) }}
 {% endfor %}
-    end as message
-    from {{ table }} as source
-) as faults
-where faults.message is not null
+end
+{%- endset %}
+select {{ d.fail(first) }} as stopped
+from {{ table }} as source
 {% endmacro %}
 
 {% macro repeats(key) %}

@@ -19,7 +19,7 @@
    The inner square is multiplied out, so that it takes one step. #}
 {% macro hash(spread, a, b, c) %}
 {% set inner = d.mod(spread ~ ' * (' ~ spread ~ ' + ' ~ 2 * a % p ~ ') + ' ~ (a * a + b) % p, p) %}
-{{ d.mod('\n        (' ~ inner ~ ')\n        * (' ~ inner ~ ') + ' ~ c % p ~ '\n    ', p) }}
+{{ d.mod('(' ~ inner ~ ')\n        * (' ~ inner ~ ') + ' ~ c % p, p) }}
 {% endmacro %}
 
 {# Uniform on (0, 1), never either end. #}

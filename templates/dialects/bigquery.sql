@@ -54,10 +54,6 @@ trim({{ value }}, ' ')
 rtrim({{ value }}, {{ d.text(character) }})
 {% endmacro %}
 
-{% macro fail(message) %}
-error({{ message }})
-{% endmacro %}
-
 {% macro md5_60(value) %}
 cast('0x' || substr(to_hex(md5({{ value }})), 1, 15) as int64)
 {% endmacro %}

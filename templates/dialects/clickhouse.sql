@@ -58,7 +58,7 @@ pow(e(), {{ value }})
 {% endmacro %}
 
 {% macro fail(message) %}
-toInt64(assumeNotNull({{ message }}))
+toInt64(ifNull({{ message }}, '0'))
 {% endmacro %}
 
 {% macro md5_60(value) %}

@@ -11,17 +11,16 @@ select has_database_privilege(current_database(), 'temporary') and current_setti
     'cannot drop table .*sqlenc_.* depend on it': 'Each fit replaces the tables of its model, so drop what depends on them.',
 } %}
 {# The planner has no statistics on NULL-safe keys, and would sort every row for each join and compile each query.
-   Its sample can miss a small feature of a stack, which it would then loop over for every row.
-   ANALYZE need only size the tables, and the default 4MB would spill the joins to disk.
+   Its sample can miss a small feature of a stack, which it would then loop over for every row. #}
+{% set settings = ['set local enable_mergejoin = off', 'set local enable_nestloop = off', 'set local jit = off'] %}
+{# ANALYZE need only size the tables, and the default 4MB would spill the joins to disk.
    The default cost of a worker's row would keep the steps that return many on one core. #}
-{% set settings = [
-    'set local enable_mergejoin = off',
-    'set local enable_nestloop = off',
-    'set local parallel_tuple_cost = 0.005',
-    'set local jit = off',
+{% set tuning = [
     'set local default_statistics_target = 10',
     "set local work_mem = '64MB'",
+    'set local parallel_tuple_cost = 0.005',
 ] %}
+{% set drops_several = true %}
 
 {% set fence = 'offset 0' %}
 

@@ -34,7 +34,7 @@ rint({{ value }})
 {% endmacro %}
 
 {% macro fail(message) %}
-raise_error({{ message }})
+assert_true({{ message }} is null, {{ message }})
 {% endmacro %}
 
 {% macro md5_60(value) %}

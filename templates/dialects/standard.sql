@@ -23,8 +23,15 @@
 {% set isolation = '' %}
 {# Statements that open each run. None may change what a view returns, as the time zone would. #}
 {% set settings = [] %}
+{# More of them, which only make it faster, and which a script or a dbt model leaves to the database's owner. #}
+{% set tuning = [] %}
 {# Statements that put back the settings that would outlast the run. #}
 {% set resets = [] %}
+{# For a script or a dbt model that reads timestamps, where `in_utc` is needed but their types are out of its sight:
+   statements that put the session on UTC, and that put its zone back. #}
+{% set utc_settings, utc_resets = [], [] %}
+{# Can one DROP TABLE name several? #}
+{% set drops_several = false %}
 {# Can a subquery start with WITH? #}
 {% set nests_with = true %}
 {# Does a join put the table's name into that of a column that another table has too, unless it has an alias? #}
@@ -337,7 +344,7 @@ create {{ 'temporary ' if temporary }}table {{ table }} (
 begin transaction
 {% endmacro %}
 
-{# An expression that raises an error, which should show the text `message`. #}
+{# An expression that raises an error, which should show the text `message`, unless that is NULL. #}
 {% macro fail(message) %}
 {{ d.as_integer(message) }}
 {% endmacro %}

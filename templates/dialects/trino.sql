@@ -22,10 +22,6 @@ if(is_nan({{ value }}), null, {{ value }})
 trim({{ value }}, ' ')
 {% endmacro %}
 
-{% macro fail(message) %}
-fail({{ message }})
-{% endmacro %}
-
 {% macro listed(features) %}
 (values {% for name in features %}({{ d.text(name) }}){{ ', ' if not loop.last }}{% endfor %}) as features (feature)
 {% endmacro %}

@@ -37,7 +37,7 @@ RULED = ["mssql", "redshift"]  # their trees are read again, for rules that no p
 TOKENS = {"type": "hash", "columns": ["phrase", "colour"], "tokens": True}
 LABELS = {"type": "multi_hot", "columns": ["tags"], "prefix": "common", "min_count": 9, "unseen": "error"}
 SPECS = [
-    *(samples.spec(scheme, "binary", samples.WEIGHTS[i % 3]) for i, scheme in enumerate(samples.SCHEMES)),
+    *(samples.spec(scheme, "binary", samples.WEIGHTS[i % 4]) for i, scheme in enumerate(samples.SCHEMES)),
     *(
         samples.spec(scheme, "regression", "copies", samples.refitted_encoders("regression")[1:])
         for scheme, training in samples.SCHEMES.items()
@@ -86,7 +86,9 @@ def selects(d, place):
     yield from ((None, Select.parse(sql)) for sql in asked)
     compiler = Compiler(spec, facts, source, d)
     plans = [compiler.fit("table"), compiler.score()]
-    for plan in plans + ([compiler.update()] if all(each.additive for each in spec.encoders) else []):
+    for plan in plans + (
+        [replace(compiler, updating=True).fit()] if all(each.additive for each in spec.encoders) else []
+    ):
         yield from ((step.name, step.select) for step in plan.steps)
         yield from ((None, each.select) for each in plan.checks)
         yield from [("output", plan.result)] if plan.result else []
@@ -242,8 +244,9 @@ def test_keys_that_end_in_a_bar_give_the_same_answers(engine, tmp_path):
         {% macro exact_text(value) %}{{ d.text(value ~ '|') }}{% endmacro %}
         {% macro spelling(key) %}left({{ key }}, -1){% endmacro %}
         {% macro ordered(key) %}{{ d.spelling(key) }} || chr(1){% endmacro %}
-        {% macro pieces(separator) %}
-        select cell, unnest(string_to_array({{ d.spelling('cell') }}, {{ d.text(separator) }})) as piece from cells
+        {% macro pieces(separator, cells) %}
+        select cell, unnest(string_to_array({{ d.spelling('cell') }}, {{ d.text(separator) }})) as piece
+        from {{ cells }}
         {% endmacro %}
     """
     dialect, frame = dialect_file(tmp_path, bars), samples.sample()

@@ -154,7 +154,7 @@ def test_every_encoder_and_scheme_gives_what_sqlenc_gives(engine, tmp_path):
     for name, node in manifest.items():
         assert len(name) + len("__dbt_backup") * (node["resource_type"] == "model") <= 63
 
-    assert {"staged__score_stage_1", "staged__score_scan_unseen"} <= set(manifest)
+    assert {"staged__score_part", "staged__score_scan_unseen"} <= set(manifest)
     assert_same(engine.get("staged_scored"), sqlenc.Encoder(staged).fit(frame).transform(new))
 
     expected = sorted(Fitted(engine, SPARSE, frame).score(new).itertuples(index=False))
@@ -288,17 +288,16 @@ def test_a_test_fails_when_its_condition_is_broken(engine, tmp_path):
         *(f"stale__fit_checks__{stem}_vocabulary_is_stale" for stem in ("g", "digits", "c")),
     }
     # An error comes before any fitted table or output is replaced. A warning stops nothing.
-    kept = {f"{name}{table}" for name in REFUSED for table in ("__stats_overall", "__stats_c", "_train")}
+    kept = {f"{name}{table}" for name in REFUSED for table in ("__stats", "_train")}
     assert {*kept, "strict_scored"} <= having(statuses, "skipped")
     assert {"drift_scored", "stale_train"} <= having(statuses, "success")
 
-    for table in ("drift__stats_c", "drift__stats_id_x_plan", "drift_train"):
+    for table in ("drift__stats", "drift_train"):
         engine.query(f"insert into {table} select * from {table} limit 1")
     engine.query("delete from drift_scored where id = 0")
     engine.query("update drift_scored set id = null where id = 1")
     assert having(project.run("test", "--select", "tag:drift_fit", "tag:drift_score"), "fail") == {
-        "drift__stats_c__category_unique",
-        "drift__fit_audit__stats_id_x_plan_repeats_keys",
+        "drift__fit_audit__stats_repeats_keys",
         "drift__fit_audit__rows_gained_or_lost",
         "drift_train__id_unique",
         "drift__score_audit__rows_gained_or_lost",

@@ -71,14 +71,14 @@ def test_a_checkout_with_other_line_ends_is_current(models):
 def test_only_the_specs_own_files_are_removed(models, tmp_path_factory):
     home = write(models).folder
     write(models, SPEC | {"name": "clicks_fit"})
-    shutil.copy(home / "fitted" / "clicks__stats_b.sql", home / "fitted" / "my_copy.sql")
+    shutil.copy(home / "fitted" / "clicks__smoothing.sql", home / "fitted" / "my_copy.sql")
     (home / "notes.yml").write_text("version: 2\n")
     theirs = {
         name: text
         for name, text in contents(models).items()
         if name.startswith("clicks_") or "my_" in name or "notes" in name
     }
-    assert home / "fitted" / "clicks__stats_b.sql" in write(models, FEWER, score=None).removed
+    assert home / "fitted" / "clicks__smoothing.sql" in write(models, FEWER, score=None).removed
     write(fresh := tmp_path_factory.mktemp("fresh"), FEWER, score=None)
     assert contents(models) == contents(fresh) | theirs
 
@@ -86,7 +86,7 @@ def test_only_the_specs_own_files_are_removed(models, tmp_path_factory):
 @pytest.mark.parametrize("obstacle", ["file", "link", "folder", "namesake", "parent"])
 def test_what_is_in_the_way_stops_the_whole_export(models, obstacle):
     write(models, FEWER | {"name": "Clicks" if obstacle == "namesake" else "clicks"})
-    path = models / "clicks" / "fitted" / "clicks__stats_b.sql"
+    path = models / "clicks" / "fitted" / "clicks__smoothing.sql"
     if obstacle == "file":
         path.write_text("select 1")
     elif obstacle == "link":

@@ -54,7 +54,7 @@ def test_pairs_of_options_for_codes(engine, setting):
     list(zip(samples.SCHEMES, itertools.cycle(samples.TARGETS), itertools.cycle(samples.WEIGHTS))),
     ids=samples.SCHEMES,
 )
-def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
+def test_columns_that_share_their_steps(engine, scheme, task, weight):
     columns = ["shop", "size", "zip", ["colour", "member"], "city", "offset", ["country", "member"]]
     encoders = [
         {"type": "target", "columns": columns, "min_count": 3, "noise": {"laplace": 0.5}},
@@ -63,12 +63,9 @@ def test_columns_that_share_their_steps(engine, caplog, scheme, task, weight):
     ]
     if task != "regression":
         encoders.append({"type": "woe", "columns": columns, "unseen": "missing"})
-    with caplog.at_level("INFO", "sqlenc"):
-        model = assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
-    shared = {"stats_shop_to_city", "stats_colour_x_member_and_country_x_member"}
-    built = {message.removeprefix("building ") for message in caplog.messages}
-    assert (shared <= built) == (engine.name not in ("spark", "trino"))
-    assert not [step for step in model.encoder.tables() if "_to_" in step or "_and_" in step]
+    model = assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(3))
+    features = engine.query(f"select distinct feature from {engine.quote(model.encoder.tables()['stats'])}")
+    assert len(features) == len([*columns, "tags x city", "(all rows)"])
 
 
 @pytest.mark.parametrize("training", [{"fold_column": "tick"}, {"scheme": "expanding", "time": "tick"}], ids=str)

@@ -228,7 +228,7 @@ def test_a_borrowed_connection_gets_its_settings_back(engine):
 def test_mariadb_looks_categories_up_by_index(engine):
     n = pd.Series(range(300))
     encoder = sqlenc.Encoder(SPEC, engine.db).fit(pd.DataFrame({"id": n, "c": n.astype(str), "y": n}))
-    assert list(engine.query(f"show index from {encoder.tables()['stats_c']}")["Column_name"]) == ["category"]
+    assert list(engine.query(f"show index from {encoder.tables()['stats']}")["Column_name"]) == ["category"]
 
 
 @on("mysql")

@@ -56,7 +56,7 @@ def test_a_hundred_target_encoded_columns(engine):
 @pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
 def test_many_columns_are_encoded_in_parts(engine, caplog, scheme):
     rng, frame = np.random.default_rng(0), samples.sample()
-    added = {f"c{i}": rng.choice(list("abcd"), len(frame)) for i in range(31)}
+    added = {f"c{i}": rng.choice(list("abcd"), len(frame)) for i in range(35)}
     frame = frame.assign(**added)
     spec = samples.spec(scheme, "binary", encoders=[{"type": "target", "columns": list(added)}]) | {"id": "uid"}
     expected, encoder = reference.train(spec, frame), sqlenc.Encoder(spec)
@@ -69,16 +69,17 @@ def test_many_columns_are_encoded_in_parts(engine, caplog, scheme):
 
 
 @pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
-def test_formulas_beyond_the_limit_on_columns_take_further_steps(engine, tmp_path, caplog):
-    (dialect := tmp_path / "narrow.sql").write_text("{% set parent = 'sqlite' %}{% set max_columns = 12 %}")
-    spec = samples.spec("kfold", "multiclass", encoders=[{"type": "target", "columns": ["shop", "zip"]}])
-    encoder, frame = sqlenc.Encoder(spec, engine.db, dialect=str(dialect)), samples.sample()
+def test_formulas_beyond_the_limit_on_columns_are_worked_out_in_parts(engine, tmp_path, caplog):
+    (dialect := tmp_path / "narrow.sql").write_text("{% set parent = 'sqlite' %}{% set max_columns = 30 %}")
+    encoders = [{"type": "target", "columns": ["shop", "zip"], "min_count": 2}]
+    spec, frame = samples.spec("leave_one_out", "multiclass", encoders=encoders), samples.sample()
+    encoder = sqlenc.Encoder(spec, engine.db, dialect=str(dialect))
     with caplog.at_level("INFO", "sqlenc"):
         assert_same(encoder.fit_transform(engine.put(frame)), reference.train(spec, frame))
-    assert sum(message.startswith("building encoded_") for message in caplog.messages) > 1
+    assert "building part_2" in caplog.messages
 
 
-def test_stages_are_scored_without_being_built(engine, tmp_path):
+def test_new_rows_are_scored_in_parts(engine, tmp_path):
     with connect(engine.db).session(write=False) as session:
         dialect = tmp_path / "narrow.sql"
         dialect.write_text(f"{{% set parent = '{session.dialect.name}' %}}{{% set max_joins = 2 %}}")

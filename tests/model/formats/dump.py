@@ -1,6 +1,7 @@
-"""Saves models of the current format as SQL, for test_faults.py. Run it once, when the format's number goes up."""
+"""Saves models of the current format for test_formats.py. Run it when the format changes, and never after a release."""
 
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import duckdb
 
 import sqlenc
 from sqlenc.model.manifest import FORMAT
+from sqlenc.sklearn import SqlEncoder
 
 HERE = Path(__file__).parent
 
@@ -21,18 +23,20 @@ def main():
     import samples
 
     specs = [
-        samples.spec("kfold", "regression", "copies") | {"name": "kfold"},
-        samples.spec("window", "multiclass") | {"name": "window"},
+        samples.spec("kfold", "regression", samples.COPIES) | {"name": "kfold"},
+        samples.spec("window", "multiclass", "copies") | {"name": "window"},
         {"name": "codes", "id": "id", "keep": "none", "encoders": samples.code_encoders()},
     ]
-    db = duckdb.connect()
-    for spec in specs:
-        sqlenc.Encoder(spec, db).fit(samples.sample())
-    with (HERE / f"{FORMAT}.sql").open("x", encoding="utf-8") as dump:
+    db, frame, columns = duckdb.connect(), samples.sample(), ["shop", "colour"]
+    pickled = {spec["name"]: sqlenc.Encoder(spec, db).fit(frame) for spec in specs}
+    transformer = SqlEncoder().fit(frame[columns], frame["tick"], sample_weight=frame["copies"])
+    pickled |= {"transformer": transformer, "transformed": transformer.transform(samples.new_rows()[columns]).tolist()}
+    (HERE / f"{FORMAT}.pickle").write_bytes(pickle.dumps(pickled))
+    (HERE / f"{FORMAT}.json").write_text(json.dumps(specs) + "\n", encoding="utf-8")
+    with (HERE / f"{FORMAT}.sql").open("w", encoding="utf-8") as dump:
         for name, create in db.sql("select table_name, sql from duckdb_tables() order by 1").fetchall():
             rows = ", ".join(f"({', '.join(map(literal, row))})" for row in db.table(name).fetchall())
             dump.write(f"{create}\nINSERT INTO {name} VALUES {rows};\n")
-    (HERE / f"{FORMAT}.json").write_text(json.dumps(specs) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

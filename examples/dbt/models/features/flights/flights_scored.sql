@@ -11,7 +11,6 @@
 -- depends_on: {{ ref('flights__score_checks') }}
 
 with typed as (
-    -- Source columns, as exact keys and plain numbers.
     select
         source."id",
         source."date",
@@ -25,67 +24,79 @@ with typed as (
     from {{ ref('upcoming_flights') }} as source
 ),
 
-visible as (
-    -- What each row is allowed to see.
+source_rows as (
+    -- The source, with exact keys and plain numbers.
     select
-        typed.*,
-        coalesce(stats_overall.label_sum, 0) as overall__label_sum,
-        coalesce(stats_overall.label_count, 0) as overall__label_count,
-        coalesce(stats_carrier.label_sum, 0) as carrier__label_sum,
-        smoothing_carrier.m as carrier__m,
-        coalesce(stats_carrier.label_count, 0) as carrier__label_count,
-        coalesce(stats_dest.label_sum, 0) as dest__label_sum,
-        smoothing_dest.m as dest__m,
-        coalesce(stats_dest.label_count, 0) as dest__label_count,
-        coalesce(stats_tailnum.label_sum, 0) as tailnum__label_sum,
-        smoothing_tailnum.m as tailnum__m,
-        coalesce(stats_tailnum.label_count, 0) as tailnum__label_count,
-        coalesce(stats_carrier_x_flight.label_sum, 0) as carrier_x_flight__label_sum,
-        smoothing_carrier_x_flight.m as carrier_x_flight__m,
-        coalesce(stats_carrier_x_flight.label_count, 0) as carrier_x_flight__label_count,
-        coalesce(stats_tailnum.row_count, 0) as tailnum__row_count,
+        source.*,
         case
             when origin__key = 'EWR' then 0
             when origin__key = 'JFK' then 1
             when origin__key = 'LGA' then 2
             else -1
         end as origin__code
-    from typed
-    cross join {{ ref('flights__stats_overall') }} as stats_overall
-    left join {{ ref('flights__stats_carrier') }} as stats_carrier
-        on typed.carrier__key is not distinct from stats_carrier.category
-    cross join {{ ref('flights__smoothing_carrier') }} as smoothing_carrier
-    left join {{ ref('flights__stats_dest') }} as stats_dest
-        on typed.dest__key is not distinct from stats_dest.category
-    cross join {{ ref('flights__smoothing_dest') }} as smoothing_dest
-    left join {{ ref('flights__stats_tailnum') }} as stats_tailnum
-        on typed.tailnum__key is not distinct from stats_tailnum.category
-    cross join {{ ref('flights__smoothing_tailnum') }} as smoothing_tailnum
-    left join {{ ref('flights__stats_carrier_x_flight') }} as stats_carrier_x_flight
-        on typed.carrier__key is not distinct from stats_carrier_x_flight.category_1
-            and typed.flight__key is not distinct from stats_carrier_x_flight.category_2
-    cross join {{ ref('flights__smoothing_carrier_x_flight') }} as smoothing_carrier_x_flight
+    from typed as source
 ),
 
-derived as (
-    -- Values that follow from what the row sees.
+overall as (
     select
-        visible.*,
-        overall__label_sum / nullif(overall__label_count, 0) as overall__mean
-    from visible
+        max(stack.label_sum) as label_sum,
+        max(stack.label_count) as label_count
+    from {{ ref('flights__stats') }} as stack
+    where stack.feature in ('(all rows)')
+),
+
+all_smoothing as (
+    select
+        max(case when stack.feature in ('carrier') then stack.m end) as carrier_m,
+        max(case when stack.feature in ('dest') then stack.m end) as dest_m,
+        max(case when stack.feature in ('tailnum') then stack.m end) as tailnum_m,
+        max(case when stack.feature in ('carrier x flight') then stack.m end) as carrier_x_flight_m
+    from {{ ref('flights__smoothing') }} as stack
+    where stack.feature in ('carrier', 'dest', 'tailnum', 'carrier x flight')
 )
 
 select
-    "id",
-    "date",
-    "hour",
-    "distance",
-    coalesce((carrier__label_sum + carrier__m * overall__mean) / nullif(carrier__label_count + carrier__m, 0), overall__mean) as "carrier_target",
-    coalesce((dest__label_sum + dest__m * overall__mean) / nullif(dest__label_count + dest__m, 0), overall__mean) as "dest_target",
-    coalesce((tailnum__label_sum + tailnum__m * overall__mean) / nullif(tailnum__label_count + tailnum__m, 0), overall__mean) as "tailnum_target",
-    coalesce((carrier_x_flight__label_sum + carrier_x_flight__m * overall__mean) / nullif(carrier_x_flight__label_count + carrier_x_flight__m, 0), overall__mean) as "carrier_x_flight_target",
-    cast(tailnum__row_count as bigint) as "tailnum_count",
-    case when origin__code = 0 then 1 else 0 end as "origin_ewr",
-    case when origin__code = 1 then 1 else 0 end as "origin_jfk",
-    case when origin__code = 2 then 1 else 0 end as "origin_lga"
-from derived
+    source."id",
+    source."date",
+    source."hour",
+    source."distance",
+    coalesce(
+        (coalesce(carrier_stats.label_sum, 0) + all_smoothing.carrier_m * (overall.label_sum / nullif(overall.label_count, 0)))
+            / nullif(coalesce(carrier_stats.label_count, 0) + all_smoothing.carrier_m, 0),
+        (overall.label_sum / nullif(overall.label_count, 0))
+    ) as "carrier_target",
+    coalesce(
+        (coalesce(dest_stats.label_sum, 0) + all_smoothing.dest_m * (overall.label_sum / nullif(overall.label_count, 0)))
+            / nullif(coalesce(dest_stats.label_count, 0) + all_smoothing.dest_m, 0),
+        (overall.label_sum / nullif(overall.label_count, 0))
+    ) as "dest_target",
+    coalesce(
+        (coalesce(tailnum_stats.label_sum, 0) + all_smoothing.tailnum_m * (overall.label_sum / nullif(overall.label_count, 0)))
+            / nullif(coalesce(tailnum_stats.label_count, 0) + all_smoothing.tailnum_m, 0),
+        (overall.label_sum / nullif(overall.label_count, 0))
+    ) as "tailnum_target",
+    coalesce(
+        (coalesce(carrier_x_flight_stats.label_sum, 0) + all_smoothing.carrier_x_flight_m * (overall.label_sum / nullif(overall.label_count, 0)))
+            / nullif(coalesce(carrier_x_flight_stats.label_count, 0) + all_smoothing.carrier_x_flight_m, 0),
+        (overall.label_sum / nullif(overall.label_count, 0))
+    ) as "carrier_x_flight_target",
+    cast(coalesce(tailnum_stats.row_count, 0) as bigint) as "tailnum_count",
+    case when source.origin__code = 0 then 1 else 0 end as "origin_ewr",
+    case when source.origin__code = 1 then 1 else 0 end as "origin_jfk",
+    case when source.origin__code = 2 then 1 else 0 end as "origin_lga"
+from source_rows as source
+left join {{ ref('flights__stats') }} as carrier_stats
+    on carrier_stats.feature = 'carrier'
+    and carrier_stats.category is not distinct from source.carrier__key
+cross join overall
+cross join all_smoothing
+left join {{ ref('flights__stats') }} as dest_stats
+    on dest_stats.feature = 'dest'
+    and dest_stats.category is not distinct from source.dest__key
+left join {{ ref('flights__stats') }} as tailnum_stats
+    on tailnum_stats.feature = 'tailnum'
+    and tailnum_stats.category is not distinct from source.tailnum__key
+left join {{ ref('flights__stats') }} as carrier_x_flight_stats
+    on carrier_x_flight_stats.feature = 'carrier x flight'
+    and carrier_x_flight_stats.category is not distinct from source.carrier__key
+    and carrier_x_flight_stats.integer_category is not distinct from source.flight__key

@@ -42,7 +42,7 @@ models:
           The mean of the target for this carrier x flight: (n * its own value + m * prior) / (n + m), with m estimated
           from the data. From the other folds (kfold, folds: 5).
       - name: tailnum_count
-        description: "The number of rows with this tailnum. From all training rows; it uses no label."
+        description: "The number of rows with this tailnum. From all other training rows; it uses no label."
       - name: origin_ewr
         description: "1 if origin is EWR, else 0. It uses no label."
       - name: origin_jfk
@@ -94,148 +94,42 @@ models:
       - name: origin_lga
         description: "1 if origin is LGA, else 0. It uses no label."
 
-  - name: flights__stats_overall
-    description: Counts and sums for all rows.
+  - name: flights__stats
+    description: Counts and sums for each category.
     columns:
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
-
-  - name: flights__stats_carrier_x_flight
-    description: "Counts and sums for each combination of carrier, flight."
-    columns:
-      - name: category_1
-        description: "A value of the column; NULL is one too."
-      - name: category_2
-        description: "A value of the column; NULL is one too."
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
-
-  - name: flights__stats_tailnum
-    description: Counts and sums for each value of tailnum.
-    columns:
+      - name: feature
+        description: The column or the cross that the row is about.
       - name: category
-        description: "A value of the column; NULL is one too."
-        data_tests:
-          - unique:
-              name: flights__stats_tailnum__category_unique
+        description: "The feature's value, which may be NULL. A feature uses one such column for each of its own."
+      - name: integer_category
+        description: "The feature's value, which may be NULL. A feature uses one such column for each of its own."
       - name: row_count
-        description: "The number of rows, by weight if there is one."
+        description: The number of rows.
       - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
+        description: The number of labelled rows.
       - name: label_sum
         description: The sum of the target.
 
-  - name: flights__stats_carrier
-    description: Counts and sums for each value of carrier.
+  - name: flights__smoothing
+    description: "The same from all rows, which is what new rows get."
     columns:
-      - name: category
-        description: "A value of the column; NULL is one too."
-        data_tests:
-          - unique:
-              name: flights__stats_carrier__category_unique
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
+      - name: feature
+        description: The column or the cross that the row is about.
 
-  - name: flights__smoothing_carrier
-    description: The smoothing m for each value of carrier.
+  - name: flights__fit_source_rows
+    description: "The source, with exact keys and plain numbers."
 
-  - name: flights__stats_dest
-    description: Counts and sums for each value of dest.
-    columns:
-      - name: category
-        description: "A value of the column; NULL is one too."
-        data_tests:
-          - unique:
-              name: flights__stats_dest__category_unique
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
+  - name: flights__fit_cells
+    description: Counts and sums for each category and fold.
 
-  - name: flights__smoothing_dest
-    description: The smoothing m for each value of dest.
+  - name: flights__fit_visible
+    description: "What a training row sees: the other folds."
 
-  - name: flights__smoothing_tailnum
-    description: The smoothing m for each value of tailnum.
+  - name: flights__fit_smoothing_by_fold
+    description: "m: the variance within categories over that between them; NULL if they differ only by chance."
 
-  - name: flights__smoothing_carrier_x_flight
-    description: "The smoothing m for each combination of carrier, flight."
-
-  - name: flights__stats_origin
-    description: Counts and sums for each value of origin.
-    columns:
-      - name: category
-        description: "A value of the column; NULL is one too."
-        data_tests:
-          - unique:
-              name: flights__stats_origin__category_unique
-      - name: row_count
-        description: "The number of rows, by weight if there is one."
-      - name: label_count
-        description: "The number of labelled rows, by weight if there is one."
-      - name: label_sum
-        description: The sum of the target.
-
-  - name: flights__fit_cells_carrier_to_tailnum
-    description: >-
-      Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2), by fold.
-
-  - name: flights__fit_stats_carrier_to_tailnum
-    description: "Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2)."
-
-  - name: flights__fit_visible_carrier_to_tailnum
-    description: >-
-      Counts and sums for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2) that a training row
-      sees: those of the other folds.
-
-  - name: flights__fit_cells_overall
-    description: "Counts and sums for all rows, by fold."
-
-  - name: flights__fit_visible_overall
-    description: "Counts and sums for all rows that a training row sees: those of the other folds."
-
-  - name: flights__fit_smoothing_visible_carrier_to_tailnum
-    description: >-
-      The smoothing m for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2), from the other
-      folds.
-
-  - name: flights__fit_encoded_carrier_to_tailnum
-    description: >-
-      What training rows are encoded as, for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2),
-      from the other folds.
-
-  - name: flights__fit_cells_carrier_x_flight
-    description: "Counts and sums for each combination of carrier, flight, by fold."
-
-  - name: flights__fit_visible_carrier_x_flight
-    description: >-
-      Counts and sums for each combination of carrier, flight that a training row sees: those of the other folds.
-
-  - name: flights__fit_smoothing_visible_carrier_x_flight
-    description: "The smoothing m for each combination of carrier, flight, from the other folds."
-
-  - name: flights__fit_encoded_carrier_x_flight
-    description: "What training rows are encoded as, for each combination of carrier, flight, from the other folds."
-
-  - name: flights__fit_smoothing_carrier_to_tailnum
-    description: "The smoothing m for each value of carrier (feature 0), dest (feature 1), tailnum (feature 2)."
-
-  - name: flights__fit_rows
-    description: "The source, as the other steps read it."
+  - name: flights__fit_encoded
+    description: "What each category is encoded as, from the other folds."
 
   - name: flights__fit_checks
     description: What is wrong with the training rows. An error here stops the fit.
@@ -406,11 +300,21 @@ models:
                 quote: false
               config:
                 severity: error
-      - name: stats_carrier_x_flight_repeats_keys
-        description: "The number of keys (category_1, category_2) that stats_carrier_x_flight repeats."
+      - name: stats_repeats_keys
+        description: "The number of keys (feature, category, integer_category) that stats repeats."
         data_tests:
           - accepted_values:
-              name: flights__fit_audit__stats_carrier_x_flight_repeats_keys
+              name: flights__fit_audit__stats_repeats_keys
+              arguments:
+                values: [0]
+                quote: false
+              config:
+                severity: error
+      - name: smoothing_repeats_keys
+        description: "The number of keys (feature) that smoothing repeats."
+        data_tests:
+          - accepted_values:
+              name: flights__fit_audit__smoothing_repeats_keys
               arguments:
                 values: [0]
                 quote: false

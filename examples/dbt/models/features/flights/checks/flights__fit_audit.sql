@@ -14,18 +14,30 @@ with scan_rows as (
     cross join {{ ref('flights__fit_checks') }} as checks
 ),
 
-scan_stats_carrier_x_flight as (
-    select count(*) as stats_carrier_x_flight_repeats_keys
+scan_stats as (
+    select count(*) as stats_repeats_keys
     from (
         select 1 as one
-        from {{ ref('flights__stats_carrier_x_flight') }} as keyed
-        group by keyed.category_1, keyed.category_2
+        from {{ ref('flights__stats') }} as keyed
+        group by keyed.feature, keyed.category, keyed.integer_category
+        having count(*) > 1
+    ) as repeated
+),
+
+scan_smoothing as (
+    select count(*) as smoothing_repeats_keys
+    from (
+        select 1 as one
+        from {{ ref('flights__smoothing') }} as keyed
+        group by keyed.feature
         having count(*) > 1
     ) as repeated
 )
 
 select
     scan_rows.*,
-    scan_stats_carrier_x_flight.*
+    scan_stats.*,
+    scan_smoothing.*
 from scan_rows
-cross join scan_stats_carrier_x_flight
+cross join scan_stats
+cross join scan_smoothing

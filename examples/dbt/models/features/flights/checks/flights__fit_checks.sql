@@ -10,7 +10,7 @@
 
 with scan_rows as (
     select
-        cast(case when count(*) = 0 then 1 else 0 end as bigint) as has_no_rows,
+        case when count(*) = 0 then 1 else 0 end as has_no_rows,
         count(case when not (source."id" is not null) then 1 end) as id_is_null,
         count(cast(source."id" as bigint)) - count(distinct cast(source."id" as bigint)) as id_repeats,
         case when min(cast(source."late" as double)) < max(cast(source."late" as double)) then 0 else 1 end as late_never_varies,
@@ -20,43 +20,44 @@ with scan_rows as (
 ),
 
 scan_origin_vocabulary_is_stale as (
-    with sorted as (
+    with counts as (
         select
-            counts.category,
+            '' as feature,
+            cast(source."origin" as varchar) collate "binary" as category,
+            count(*) as row_count
+        from {{ ref('past_flights') }} as source
+        group by cast(source."origin" as varchar) collate "binary"
+    ),
+
+    ranked as (
+        -- Which categories are rare.
+        select
+            counts.feature, counts.category,
             0 as is_rare
-        from (
-            select
-                cast(source."origin" as varchar) collate "binary" as category,
-                count(*) as row_count
-            from {{ ref('past_flights') }} as source
-            group by cast(source."origin" as varchar) collate "binary"
-        ) as counts
+        from counts
     ),
 
-    coded as (
+    codes as (
+        -- The code of each category.
         select
-            sorted.*,
-            row_number() over (order by case when sorted.category is null then 1 else 0 end, sorted.category) - 1 as place
-        from sorted
-    ),
-
-    compared as (
-        select
-            sorted.is_rare as is_rare,
-            case
-                when sorted.category = 'EWR' then 0
-                when sorted.category = 'JFK' then 1
-                when sorted.category = 'LGA' then 2
-                else -1
-            end as frozen_code
-        from sorted
+            ranked.feature, ranked.category, ranked.is_rare,
+            cast(case when ranked.is_rare = 1 then sum(1 - ranked.is_rare) over (partition by ranked.feature) else row_number() over (partition by ranked.feature order by ranked.is_rare, case when ranked.category is null then 1 else 0 end, ranked.category) - 1 end as bigint) as code
+        from ranked
     )
 
     select
         count(case when compared.is_rare = 0 and compared.frozen_code < 0 then 1 end)
             + 3 - count(case when compared.is_rare = 0 and compared.frozen_code >= 0 then 1 end)
             + abs(coalesce(max(compared.is_rare), 0) - 0) as origin_vocabulary_is_stale
-    from compared
+    from (
+        select is_rare, case
+            when category = 'EWR' then 0
+            when category = 'JFK' then 1
+            when category = 'LGA' then 2
+            else -1
+        end as frozen_code
+        from codes
+    ) as compared
 )
 
 select

@@ -10,7 +10,8 @@
 
 select count(*) as check_folds
 from (
-    select found.folds
-    from (select count(*) as folds from {{ ref('flights__fit_cells_overall') }} as cells where cells.label_count > 0) as found
-    where found.folds < 2
+    select count(*) as folds
+    from {{ ref('flights__fit_cells') }} as cells
+    where cells.feature in ('(all rows)') and cells.label_count > 0
+    having count(*) < 2
 ) as offenders

@@ -16,7 +16,6 @@ with scan_rows as (
 
 scan_unseen as (
     with typed as (
-        -- Source columns, as exact keys and plain numbers.
         select
             cast(source."carrier" as varchar) collate "binary" as carrier__key,
             cast(source."dest" as varchar) collate "binary" as dest__key,
@@ -26,39 +25,39 @@ scan_unseen as (
         from {{ ref('upcoming_flights') }} as source
     ),
 
-    visible as (
-        -- What each row is allowed to see.
+    source_rows as (
+        -- The source, with exact keys and plain numbers.
         select
-            typed.*,
+            source.*,
             case
                 when origin__key = 'EWR' then 0
                 when origin__key = 'JFK' then 1
                 when origin__key = 'LGA' then 2
                 else -1
-            end as origin__code,
-            stats_carrier.row_count as carrier_fitted__row_count,
-            stats_dest.row_count as dest_fitted__row_count,
-            stats_tailnum.row_count as tailnum_fitted__row_count,
-            stats_carrier_x_flight.row_count as carrier_x_flight_fitted__row_count
-        from typed
-        left join {{ ref('flights__stats_carrier') }} as stats_carrier
-            on typed.carrier__key is not distinct from stats_carrier.category
-        left join {{ ref('flights__stats_dest') }} as stats_dest
-            on typed.dest__key is not distinct from stats_dest.category
-        left join {{ ref('flights__stats_tailnum') }} as stats_tailnum
-            on typed.tailnum__key is not distinct from stats_tailnum.category
-        left join {{ ref('flights__stats_carrier_x_flight') }} as stats_carrier_x_flight
-            on typed.carrier__key is not distinct from stats_carrier_x_flight.category_1
-                and typed.flight__key is not distinct from stats_carrier_x_flight.category_2
+            end as origin__code
+        from typed as source
     )
 
     select
-        coalesce(avg(cast(case when carrier_fitted__row_count is not null then 0 else 1 end as double)), 0) as carrier_unseen_share,
-        coalesce(avg(cast(case when dest_fitted__row_count is not null then 0 else 1 end as double)), 0) as dest_unseen_share,
-        coalesce(avg(cast(case when tailnum_fitted__row_count is not null then 0 else 1 end as double)), 0) as tailnum_unseen_share,
-        coalesce(avg(cast(case when carrier_x_flight_fitted__row_count is not null then 0 else 1 end as double)), 0) as carrier_x_flight_unseen_share,
-        coalesce(avg(cast(case when origin__code >= 0 then 0 else 1 end as double)), 0) as origin_unseen_share
-    from visible
+        coalesce(avg(cast(case when carrier_stats.row_count is not null then 0 else 1 end as double)), 0) as carrier_unseen_share,
+        coalesce(avg(cast(case when dest_stats.row_count is not null then 0 else 1 end as double)), 0) as dest_unseen_share,
+        coalesce(avg(cast(case when tailnum_stats.row_count is not null then 0 else 1 end as double)), 0) as tailnum_unseen_share,
+        coalesce(avg(cast(case when carrier_x_flight_stats.row_count is not null then 0 else 1 end as double)), 0) as carrier_x_flight_unseen_share,
+        coalesce(avg(cast(case when source.origin__code >= 0 then 0 else 1 end as double)), 0) as origin_unseen_share
+    from source_rows as source
+    left join {{ ref('flights__stats') }} as carrier_stats
+        on carrier_stats.feature = 'carrier'
+        and carrier_stats.category is not distinct from source.carrier__key
+    left join {{ ref('flights__stats') }} as dest_stats
+        on dest_stats.feature = 'dest'
+        and dest_stats.category is not distinct from source.dest__key
+    left join {{ ref('flights__stats') }} as tailnum_stats
+        on tailnum_stats.feature = 'tailnum'
+        and tailnum_stats.category is not distinct from source.tailnum__key
+    left join {{ ref('flights__stats') }} as carrier_x_flight_stats
+        on carrier_x_flight_stats.feature = 'carrier x flight'
+        and carrier_x_flight_stats.category is not distinct from source.carrier__key
+        and carrier_x_flight_stats.integer_category is not distinct from source.flight__key
 )
 
 select
