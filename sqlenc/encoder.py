@@ -18,12 +18,12 @@ from sqlenc.engines import Database, default_database
 from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
-from sqlenc.io import files
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
 from sqlenc.io.snapshot import take_snapshot
-from sqlenc.io.sources import Opened, Rows, Uses, column_uses, open_source
+from sqlenc.io.sources import Opened, Rows, column_uses, open_source
+from sqlenc.io.spellings import Uses
 from sqlenc.model.categories import Categories, mapping
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Contents, Model
@@ -136,7 +136,7 @@ class Encoder:
                 shape = to.prepare(store.work, opened)
                 model, plan = self._fit(store, opened, shape)
                 result = to.write(store.work, opened, plan)
-                files.verify_unchanged(opened.source)
+                opened.verify_unchanged()
                 if lags := to.lags(store.work):
                     store.mark_unfinished(model.contents)
                 store.commit(model)
@@ -178,7 +178,7 @@ class Encoder:
         opened = take_snapshot(work, opened, needed, scoring=scoring, into_table=bool(to and to.needs_write))
         if known is None:
             return opened
-        from_text = any(not files.is_parquet(path) for path in opened.paths)
+        from_text = any(file.format != "parquet" for file in opened.files)
         return replace(opened, source=known.respelled(opened.source, from_text=from_text, scoring=scoring))
 
     def _needed(self, uses: Uses, to: Destination | None) -> list[str] | None:
@@ -208,7 +208,7 @@ class Encoder:
         contents = store.claim(Contents(facts, columns, tables, batches, now))
         store.work.refs |= store.tables(contents)
         store.work.run(plan)
-        files.verify_unchanged(opened.source)
+        opened.verify_unchanged()
         return Model(self.spec, replace(contents, sizes=store.sizes(contents)))
 
     def transform(
@@ -241,7 +241,7 @@ class Encoder:
                 plan = compiler.score(shape)
             work.run(plan)
             result = to.write(work, opened, plan)
-            files.verify_unchanged(opened.source)
+            opened.verify_unchanged()
             to.commit(work)
         return result
 

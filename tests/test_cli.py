@@ -49,9 +49,10 @@ def test_a_model_from_fit_to_drop():
     assert run("transform m new.csv --out - --db other.duckdb").stdout.split() == ["c_target", "12.0", "8.0", "4.0"]
 
     assert run("list").stdout.splitlines()[1].split()[:3] == ["m", "4", "1"]
-    table = next(line.split()[1] for line in run("show m").stdout.splitlines() if line.startswith("stats_c"))
+    table = next(line.split()[1] for line in run("show m").stdout.splitlines() if line.startswith("stats "))
     with duckdb.connect("sqlenc.duckdb") as db:
-        assert db.sql(f"select category, label_sum from {table} order by 1").fetchall() == [("a", 8), ("b", 24)]
+        sums = db.sql(f"select category, label_sum from {table} where feature = 'c' order by 1").fetchall()
+    assert sums == [("a", 8), ("b", 24)]
     assert "Did you mean 'm'" in run("show mm", 1).stderr
     run("drop m")
     with duckdb.connect("sqlenc.duckdb") as db:
@@ -143,8 +144,8 @@ def test_the_database_comes_from_the_environment(monkeypatch):
 
 def test_verbose_prints_the_sql_and_its_times():
     stderr = run("fit m.yml rows.csv --verbose").stderr
-    assert "group by c__key" in stderr
-    assert "-- building stats_c took" in stderr
+    assert "group by" in stderr
+    assert "-- building stats took" in stderr
 
 
 @pytest.mark.parametrize("command", ["init", "fit", "transform", "update", "report", "sql", "dbt", "copy", "check"])

@@ -1,13 +1,13 @@
 """Decides the task and the classes from the target's values."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from sqlenc.compiler.facts import Kind, Label, Value, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.options import MAX_CLASSES, Target
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.engines.base import Ask
 from sqlenc.errors import DataError, SpecError, listed, suggest
 
 _ANSWERS = [("no", "yes"), ("false", "true"), ("0", "1")]
@@ -15,7 +15,7 @@ _GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _NUMBER_LIKE = re.compile(r"\s*[-+]?[$€£]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*%?\s*")
 
 
-def find_label(target: Target, inputs: Inputs, ask: Callable[[str], Sequence[Sequence[Any]]]) -> Label:
+def find_label(target: Target, inputs: Inputs, ask: Ask) -> Label:
     survey, kind = inputs.sql.survey, inputs.facts.kinds[target.column]
     where = f"{inputs.source.label}: the target {target.column!r}"
     as_number = target.task == "regression" or (kind in NUMERIC and not _names_classes(target))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from sqlenc.analysis.survey import Ask
 from sqlenc.compiler.facts import Kind
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.engines.base import Ask
 
 Role = Literal["category", "leak", "number", "gappy", "time", "constant", "unique", "prose"]
 

@@ -12,18 +12,18 @@ import jinja2
 
 from sqlenc.analysis.labels import affirmative, find_label
 from sqlenc.analysis.profile import FEW, Leaks, Profile, Role, profiles
-from sqlenc.analysis.survey import Ask
 from sqlenc.compiler.dialects import TEMPLATES
 from sqlenc.compiler.facts import Facts, Label, as_value
 from sqlenc.compiler.inputs import Inputs, Roles
 from sqlenc.compiler.options import Target, Training
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.engines import Database, default_database
-from sqlenc.engines.base import log
+from sqlenc.engines.base import Ask, log
 from sqlenc.errors import DataError, SpecError, listed
-from sqlenc.io import files
+from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows, open_source
+from sqlenc.io.spellings import Use
 from sqlenc.model.location import ModelLocation
 
 _MANY = 100  # categories, beyond which how common one is also tells something
@@ -44,10 +44,10 @@ def starter_spec(
     if positive is not None and target is None:
         raise SpecError("--positive names a class of the target. Give --target as well.")
     is_named = isinstance(source, str | os.PathLike)
-    is_table = is_named and not files.is_file(source)
+    is_table = is_named and not is_file(source)
     home = (default_database() if db is None else db) if is_table else None
-    with ModelLocation(home, None, dialect, memory_limit).workspace(write=False) as work:
-        uses: dict[str, files.Use] = {target: "number"} if target else {}
+    with ModelLocation(home, None, dialect if is_table else None, memory_limit).workspace(write=False) as work:
+        uses: dict[str, Use] = {target: "number"} if target else {}
         found = open_source(work, source, uses, reading, whole=True, verbatim=True).source
         target = found.require(target) if target else None
         roles = Roles(None, target, None, Training.model_validate({}))

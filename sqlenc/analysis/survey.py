@@ -1,6 +1,6 @@
 """Looks at a source before anything is written: refuses bad rows, and learns the facts that the compiler needs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,10 +14,9 @@ from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.compiler.queries import Rows
 from sqlenc.encoders.base import MAX_COLUMNS, Probe
 from sqlenc.encoders.vocabulary import Coded
+from sqlenc.engines.base import Ask, wide_kinds
 from sqlenc.errors import DataError, SpecError, listed
 from sqlenc.spec import Spec
-
-Ask = Callable[[str], Sequence[Sequence[Any]]]  # runs SQL whose only ref is the source
 
 
 @dataclass(frozen=True)
@@ -71,20 +70,17 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
 def _with_exact_kinds(spec: Spec, inputs: Inputs, ask: Ask) -> Facts:
     """The facts, with the kinds of the fractional keys decided by their values."""
     survey, source, facts = inputs.sql.survey, inputs.source, inputs.facts
-    probes, declared = {}, Source("`types`", spec.types)
+    probes, declared, measures = {}, Source("`types`", spec.types), (spec.training.time, spec.roles.weight)
     for name in filter(None, [*spec.scoring_columns, spec.id, spec.training.group, spec.training.fold_column]):
-        if (
-            facts.kinds[name] == "float"
-            and not declared.find(name)
-            and name not in (spec.training.time, spec.roles.weight)
-        ):
-            column, is_decimal = (
-                inputs.sql.values.column(found := source.require(name)),
-                source.forms.get(found) == "decimal",
-            )
-            probes[name] = survey.kind_of_decimal(column) if is_decimal else survey.kind_of_float(column)
-    kinds = ask(survey.measured(ref(SOURCE), list(probes.values())))[0] if probes else ()
-    return replace(facts, kinds=facts.kinds | dict(zip(probes, kinds, strict=True)))
+        if facts.kinds[name] == "float" and not declared.find(name) and name not in measures:
+            found = source.require(name)
+            probe = survey.kind_of_decimal if source.forms.get(found) == "decimal" else survey.kind_of_float
+            probes[name] = probe(inputs.sql.values.column(found))
+    answers = ask(survey.measured(ref(SOURCE), list(probes.values())))[0] if probes else ()
+    kinds = dict(zip(probes, answers, strict=True))
+    wide = {name: source.require(name) for name in kinds if kinds[name] == "wide"}
+    whole = wide_kinds(inputs.d, ref(SOURCE), list(wide.values()), ask)
+    return replace(facts, kinds=facts.kinds | kinds | {name: whole[found] for name, found in wide.items()})
 
 
 def _orders(spec: Spec, inputs: Inputs, ask: Ask | None) -> Iterator[tuple[str, tuple[Any, ...]]]:

@@ -82,7 +82,7 @@ def update(name: str, source: str, batch: str | None, reading: Reading, **place:
 
 
 def _wrote(rows: int, noun: str, columns: list[str], out: str) -> None:
-    from sqlenc.io.files import is_file
+    from sqlenc.io.datafile import is_file
 
     where = "standard output" if out == "-" else out if is_file(out) else f"the table {out}"
     say(f"Wrote {counted(rows, noun)} with {counted(len(columns), 'encoded column')} to {where}.")

@@ -16,7 +16,7 @@ from sqlenc.dbt import folder
 from sqlenc.dbt.text import inert, yaml
 from sqlenc.engines import Database
 from sqlenc.errors import DataError, SpecError
-from sqlenc.io import files
+from sqlenc.io.datafile import is_file
 
 _PROJECT = "sqlenc_models"
 _ONCE = f"# {folder.WRITTEN}, once. It is yours to edit.\n"
@@ -33,7 +33,7 @@ class Relation:
     @classmethod
     def parse(cls, given: str | os.PathLike[str], option: str, stem: str, d: Dialect) -> "Relation":
         text = os.fspath(given)
-        if files.is_file(given):
+        if is_file(given):
             if d.name != "duckdb":
                 raise SpecError(f"{option} {text}: only DuckDB reads a file in place. Name a model or a source.table.")
             if re.search(r"['{}()]", text):

@@ -4,10 +4,11 @@ import logging
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.dialects import Dialect
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from sqlenc.engines.duck import DuckSession
 
 log = logging.getLogger("sqlenc")
+
+Ask = Callable[[str], Sequence[Sequence[Any]]]  # runs a SELECT, and gives its rows
 
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
 
@@ -37,7 +40,7 @@ _DECIMAL = r"(decimal|(big)?numeric|number)(\(\d+,[1-9]\d*\).*)?"
 _WIDE = r"(decimal|numeric|number)\((19|[2-9]\d|\d{3,})(,0)?\).*|u?(hugeint|int128|int256)|ubigint|uint64|.* unsigned"
 
 
-def plain_type(type_name: str | bytes) -> str:
+def _plain_type(type_name: str | bytes) -> str:
     """A SQL type in lower case, without the wrappers that only say how it is stored."""
     name = (type_name.decode() if isinstance(type_name, bytes) else type_name).lower().replace(", ", ",")
     while wrapped := re.fullmatch(r"(?:nullable|lowcardinality)\((.*)\)", name):
@@ -45,10 +48,12 @@ def plain_type(type_name: str | bytes) -> str:
     return name
 
 
-def kind_of(type_name: str, own: Mapping[Kind, str] | None = None) -> Kind:
-    """What sqlenc makes of a column of this SQL type. A dialect's `own` patterns come first."""
-    name, patterns = plain_type(type_name), [*(own or {}).items(), *_KINDS.items()]
-    return next((kind for kind, pattern in patterns if re.fullmatch(pattern, name)), "text")
+def wide_kinds(d: Dialect, table: str, names: Sequence[str], ask: Ask) -> dict[str, Kind]:
+    """The kinds of columns of whole numbers that may not fit 64 bits. In SQL, the comparison itself can overflow."""
+    found = ask(d.sql.survey.extremes(table, names))[0] if names else ()
+    ends = (Decimal(str(end or 0)) for end in found)
+    fits = [end.is_finite() and -(2**63) <= end < 2**63 for end in ends]
+    return {name: "integer" if fits[2 * place] and fits[2 * place + 1] else "text" for place, name in enumerate(names)}
 
 
 @dataclass(frozen=True)
@@ -96,10 +101,14 @@ class Subquery(Table):
 class Session(ABC):
     """One connection, for one operation. Where the engine allows, all that it does is one transaction."""
 
-    dialect: Dialect
-    failures: tuple[type[BaseException], ...]  # what the driver raises
+    # What the driver raises. Most raise more than their DB-API errors: those of HTTP, Thrift, gRPC and sockets.
+    failures: tuple[type[BaseException], ...] = (Exception,)
     is_local = False  # whether it is its own `local`
     may_build = True  # whether the steps of a plan may become tables
+
+    def __init__(self, connection: Any, dialect: Dialect) -> None:
+        self.connection, self.dialect = connection, dialect
+        self.cleanup = ExitStack()  # what to undo once the transaction has ended
 
     @contextmanager
     def doing(self, what: str, sql: str | None = None) -> Iterator[None]:
@@ -125,45 +134,56 @@ class Session(ABC):
         """The driver's message, without the statement or any password."""
         return re.split(r"\n\s*(?:LINE \d+:|\[SQL:|JVM stacktrace:|at [\w.$]+\()", str(error))[0].strip()
 
-    @abstractmethod
     def query(self, sql: str, what: str) -> Sequence[Sequence[Any]]:
         """Run a statement, and return its rows if it has any. `what` completes "failed while ..."."""
+        with self.doing(what, sql):
+            return self._execute(sql)
 
     @abstractmethod
+    def _execute(self, sql: str) -> Sequence[Sequence[Any]]: ...
+
     def tables(self, namespace: tuple[str, ...]) -> list[str]:
         """The names of the tables and views in a schema; none if there is no such schema."""
+        d = self.dialect
+        try:
+            return [str(row[d.listed_name]) for row in self.query(d.list_tables(namespace), "listing tables")]
+        except DatabaseError as error:
+            if d.no_schema and re.search(d.no_schema, str(error)):
+                return []
+            raise
 
-    @abstractmethod
-    def columns(self, table: Table) -> dict[str, Kind]: ...
+    def types(self, table: Table) -> dict[str, str]:
+        """The SQL type of each column, in lower case."""
+        listing = self.dialect.list_columns(table.sql(self.dialect), table.namespace, table.name)
+        return {str(row[0]): _plain_type(row[1]) for row in self.query(listing, f"reading the columns of {table}")}
+
+    def columns(self, table: Table) -> dict[str, Kind]:
+        return self.kinds(table, self.types(table))
 
     def forms(self, table: Table) -> dict[str, Form]:
         """The columns whose type holds values in a form that the kind does not tell."""
         patterns: dict[Form, str] = {"float32": self.dialect.float32, "decimal": _DECIMAL, "enum": r"enum\d*(\(.*)?"}
         return {
             name: form
-            for name, type_name in self._types(table).items()
+            for name, type_name in self.types(table).items()
             for form, pattern in patterns.items()
-            if pattern and re.fullmatch(pattern, plain_type(type_name), re.DOTALL)
+            if pattern and re.fullmatch(pattern, type_name, re.DOTALL)
         }
-
-    @abstractmethod
-    def _types(self, table: Table) -> dict[str, str]:
-        """The SQL type of each column."""
 
     def kinds(self, table: Table, types: Mapping[str, str]) -> dict[str, Kind]:
         """The kinds of a table's columns, from their SQL `types`, and from their values where a type leaves it open."""
-        d, probes = self.dialect, {}
-        kinds = {name: kind_of(type_name, d.kinds) for name, type_name in types.items()}
+        d, ask = self.dialect, partial(self.query, what=f"examining {table}")
+        patterns = [*d.kinds.items(), *_KINDS.items()]
+        kinds, probes, wide = dict[str, Kind](), {}, []
         for name, type_name in types.items():
-            column, plain = d.sql.values.column(name), plain_type(type_name)
-            if probe := d.probe(column, plain):
+            kinds[name] = next((kind for kind, pattern in patterns if re.fullmatch(pattern, type_name)), "text")
+            if probe := d.probe(d.sql.values.column(name), type_name):
                 probes[name] = probe
-            elif kinds[name] == "text" and re.fullmatch(_WIDE, plain):
-                probes[name] = d.sql.survey.kind_of_wide(column)
+            elif kinds[name] == "text" and re.fullmatch(_WIDE, type_name):
+                wide.append(name)
         if probes:
-            found = self.query(d.sql.survey.measured(table.sql(d), list(probes.values())), f"examining {table}")
-            kinds |= dict(zip(probes, found[0], strict=True))
-        return kinds
+            kinds |= zip(probes, ask(d.sql.survey.measured(table.sql(d), list(probes.values())))[0], strict=True)
+        return kinds | wide_kinds(d, table.sql(d), wide, ask)
 
     @abstractmethod
     def upload(self, table: Table, rows: "pa.RecordBatchReader") -> None:
@@ -172,10 +192,6 @@ class Session(ABC):
     @abstractmethod
     def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
         """The result of a SELECT. `kinds` has all of its columns, in order."""
-
-    def batches(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.RecordBatchReader":
-        """The same, a batch at a time."""
-        return self.download(sql, kinds).to_reader()
 
     @property
     @abstractmethod

@@ -30,7 +30,7 @@ def load(connection: sa.Connection, d: Dialect, table: str, batch: "pa.RecordBat
         _insert_arrow(raw.client, table, batch)
     elif mark := _MARKS.get(driver):
         name = table.replace("%", "%%") if mark == "%s" else table
-        statement = d.sql.transfer.insert(name, [d.sql.transfer.parameters(mark, batch.num_columns)])
+        statement = d.sql.transfer.insert(name, [", ".join([mark] * batch.num_columns)])
         connection.exec_driver_sql(statement, transfer.values(batch))
     else:
         return False
@@ -85,7 +85,7 @@ def begin(connection: sa.Connection, d: Dialect, *, write: bool) -> None:
         connection.begin()
         if not raw.in_transaction:
             connection.exec_driver_sql(d.begin(write))
-    elif getattr(d, "autocommit", False):
+    elif d.autocommit:
         connection.execution_options(isolation_level="AUTOCOMMIT")  # the pool puts the old mode back
     elif d.transactional and getattr(raw, "autocommit", False) is True:
         connection.detach()  # so that the pool gets no connection back in another mode

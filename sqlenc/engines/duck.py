@@ -9,7 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -37,10 +37,8 @@ class DuckSession(Session):
     failures = (duckdb.Error,)
     is_local = True
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect | None = None) -> None:
-        self.dialect = dialect or get_dialect("duckdb")
-        self.connection = connection
-        self.cleanup = ExitStack()  # what to undo once the transaction has ended
+    def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect) -> None:
+        super().__init__(connection, dialect)
         self._worker = ThreadPoolExecutor(1)
 
     def _interruptible(self, work: Callable[[], Result]) -> Result:
@@ -53,23 +51,12 @@ class DuckSession(Session):
                 self.connection.interrupt()
                 wait([running], 0.05)
 
-    def query(self, sql: str, what: str) -> Sequence[Sequence[Any]]:
-        with self.doing(what, sql):
-            return self._interruptible(lambda: self.connection.execute(sql).fetchall())
-
-    def tables(self, namespace: tuple[str, ...]) -> list[str]:
-        return [name for (name,) in self.query(self.dialect.list_tables(namespace), "listing tables")]
+    def _execute(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self._interruptible(lambda: self.connection.execute(sql).fetchall())
 
     def has_schema(self, namespace: tuple[str, ...]) -> bool:
         """In features.duckdb, `features` names the database, and a schema of that name would be ambiguous."""
-        return (".".join(namespace).lower(),) in self.query(self.dialect.databases(), "listing databases")
-
-    def columns(self, table: Table) -> dict[str, Kind]:
-        return self.kinds(table, self._types(table))
-
-    def _types(self, table: Table) -> dict[str, str]:
-        described = self.query(self.dialect.describe(table.sql(self.dialect)), f"reading the columns of {table}")
-        return dict(map(tuple, described))
+        return (".".join(namespace).lower(),) in self.query(self.dialect.databases, "listing databases")
 
     def register(self, rows: "pa.Table | pa.RecordBatchReader") -> Table:
         """Local rows under a name, without a copy, until the session ends."""
@@ -84,10 +71,8 @@ class DuckSession(Session):
             self.connection.unregister(name)
 
     def upload(self, table: Table, rows: "pa.RecordBatchReader") -> None:
-        d = self.dialect
-        self.query(
-            d.create_table(table.sql(d), d.sql.select.everything(self.register(rows).sql(d))), f"writing {table}"
-        )
+        d, local = self.dialect, self.register(rows)
+        self.query(d.create_table(table.sql(d), d.sql.select.everything(local.sql(d))), f"writing {table}")
 
     def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
         with self.doing("fetching rows", sql):
@@ -137,10 +122,8 @@ class Duck(Backend):
 
     @contextmanager
     def session(self, *, write: bool) -> Iterator[DuckSession]:
-        with self._connection(write) as connection:
-            session = DuckSession(connection, self.dialect)
-            with session.cleanup, self._transaction(session):
-                yield session
+        with self._session(write) as session, session.cleanup, self._transaction(session):
+            yield session
 
     @contextmanager
     def _transaction(self, session: DuckSession) -> Iterator[None]:
@@ -168,38 +151,40 @@ class Duck(Backend):
             raise
 
     @contextmanager
-    def _connection(self, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _session(self, write: bool) -> Iterator[DuckSession]:
         if self._borrowed:
             with self._lock:
-                yield self._borrowed
+                yield DuckSession(self._borrowed, self.dialect)
         elif self._path is None or not (write or self._path.exists()):
             with self._lock:
                 self._memory = self._memory or self._in_memory()
                 cursor = self._memory.cursor()
             with cursor:
-                yield cursor
+                yield DuckSession(cursor, self.dialect)
         else:
-            with self._file(self._path, write) as connection:
-                yield connection
+            with self._file(self._path, write) as session:
+                yield session
 
     def _in_memory(self) -> duckdb.DuckDBPyConnection:
         """Starting an engine is a fifth of a small fit, so the last one to fall idle is emptied and used again."""
         key = os.getpid(), self._memory_limit
         engine = _IDLE.pop(key, None) or self._configured(duckdb.connect())
-        weakref.finalize(self, _retire, engine, self.dialect.empty_memory(), key)
+        weakref.finalize(self, _retire, engine, self.dialect.empty_memory, key)
         return engine
 
     @contextmanager
-    def _file(self, path: Path, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _file(self, path: Path, write: bool) -> Iterator[DuckSession]:
         is_new = not path.exists()
         with self._open(path, write) as connection:
-            if not DuckSession(connection).query(self.dialect.is_own_file, "connecting")[0][0]:
+            session = DuckSession(connection, self.dialect)
+            if not session.query(self.dialect.is_own_file, "connecting")[0][0]:
                 raise self._not_a_database()
             try:
-                yield self._configured(connection)
+                self._configured(connection)
+                yield session
             except BaseException:
                 with suppress(DatabaseError, OSError):
-                    if is_new and not DuckSession(connection).tables(()):
+                    if is_new and not session.tables(()):
                         path.unlink()  # a failed first fit leaves no file; it is still locked, so no one else has it
                 raise
 
@@ -227,7 +212,7 @@ class Duck(Backend):
             connection.execute(self.dialect.configure("temp_directory", str(spill)))
         if self._memory_limit:
             limit = self.dialect.configure("memory_limit", self._memory_limit)
-            DuckSession(connection).query(limit, "setting the memory limit (write it as 2GB or 500MB)")
+            DuckSession(connection, self.dialect).query(limit, "setting the memory limit (write it as 2GB or 500MB)")
         return connection
 
 

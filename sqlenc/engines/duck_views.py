@@ -1,26 +1,17 @@
 """What a DuckDB view reads. The catalog does not say, so it is taken from the definitions of views and macros."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from sqlenc.engines.base import Session, Table
 from sqlenc.errors import DataError
 
 
-@dataclass(frozen=True)
-class Reads:
-    """All that a view may read. It errs on the side of too much."""
-
-    tables: set[Table] = field(default_factory=set)
-    names: set[str] = field(default_factory=set)  # any of which may be the path of a file, or a glob
-
-
-def reads_of(session: Session, table: Table) -> Reads:
-    reads, d = Reads(), session.dialect
+def reads_of(session: Session, table: Table) -> set[Table]:
+    """All that a view may read. It errs on the side of too much. Any name may be the path of a file, or a glob."""
+    reads, d = set[Table](), session.dialect
     if session.query(d.is_steady(table.sql(d), table.namespace, table.name), f"examining {table}"):
         return reads
     definitions, pending, seen = session.query(d.definitions, f"examining {table}"), {table.name.lower()}, set[str]()
@@ -30,9 +21,8 @@ def reads_of(session: Session, table: Table) -> Reads:
             for node in _nodes(json.loads(tree)):
                 for *namespace, name in _named(session, node):
                     pending.add(name.lower())
-                    reads.names.add(os.path.expanduser(".".join([*namespace, name])))
                     # A name without a schema is looked for in the view's own schema, and in the session's.
-                    reads.tables.update(Table(tuple(each), name) for each in (namespace, namespace or home))
+                    reads.update(Table(tuple(each), name) for each in (namespace, namespace or home))
                 pending.add(str(node.get("function_name")).lower())
     return reads
 

@@ -1,9 +1,8 @@
-"""What sessions on every engine but DuckDB share: listing, describing and moving rows with the dialect's own SQL."""
+"""What sessions on every engine but DuckDB share: moving rows in and out, with the dialect's own SQL."""
 
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Kind
-from sqlenc.engines.base import Session, Table, plain_type
-from sqlenc.errors import DatabaseError, DataError
+from sqlenc.engines.base import Session, Table
+from sqlenc.errors import DataError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,13 +27,12 @@ _CHANGED_BY_DRIVERS = r"interval\b.*|jsonb?"
 
 
 class RemoteSession(Session):
-    def __init__(self, dialect: Dialect, stack: ExitStack, memory_limit: str | None, *, write: bool) -> None:
-        self.dialect, self.may_build = dialect, write
-        self._stack, self._memory_limit = stack, memory_limit
+    def __init__(self, connection: Any, dialect: Dialect, memory_limit: str | None, *, write: bool) -> None:
+        super().__init__(connection, dialect)
+        self.may_build, self._memory_limit = write, memory_limit
         # By column name, the types that rows had when they were read or sent, which a download gives back.
         self._declared: dict[str, str] = {}
         self._uploaded: dict[str, pa.DataType] = {}
-        self.given_types: dict[str, pa.DataType] = {}  # of uploaded columns, before they were made portable
         self._fractions_as_text: set[str] = set()
         self._losses: dict[str, str] = {}  # see transfer.outgoing
 
@@ -42,26 +40,13 @@ class RemoteSession(Session):
     def local(self) -> "DuckSession":
         from sqlenc.engines.duck import Duck
 
-        return self._stack.enter_context(Duck(None, self._memory_limit).session(write=False))
-
-    def tables(self, namespace: tuple[str, ...]) -> list[str]:
-        d = self.dialect
-        try:
-            return [str(row[d.listed_name]) for row in self.query(d.list_tables(namespace), "listing tables")]
-        except DatabaseError as error:
-            if d.no_schema and re.search(d.no_schema, str(error)):
-                return []
-            raise
+        return self.cleanup.enter_context(Duck(None, self._memory_limit).session(write=False))
 
     def columns(self, table: Table) -> dict[str, Kind]:
-        types = self._types(table)
+        types = self.types(table)
         self._declared |= types
         kinds = self.kinds(table, types)
         return {name: "float" if name in self._fractions_as_text else kind for name, kind in kinds.items()}
-
-    def _types(self, table: Table) -> dict[str, str]:
-        listing = self.dialect.list_columns(table.sql(self.dialect), table.namespace, table.name)
-        return {str(row[0]): plain_type(row[1]) for row in self.query(listing, f"reading the columns of {table}")}
 
     def upload(self, table: Table, rows: "pa.RecordBatchReader") -> None:
         from sqlenc.engines import transfer
@@ -70,10 +55,8 @@ class RemoteSession(Session):
         long = [field.name for field in rows.schema if transfer.has_long_decimals(field.type)]
         if long and not self._has_decimals():
             whole = transfer.spooled(rows)
-            rows, as_text = (
-                whole.to_reader(),
-                [name for name in long if not transfer.survives_without_decimals(whole[name])],
-            )
+            rows = whole.to_reader()
+            as_text = [name for name in long if not transfer.survives_without_decimals(whole[name])]
             self._fractions_as_text |= {name for name in as_text if getattr(whole[name].type, "scale", 0)}
         schema = transfer.portable_schema(rows.schema, as_text)
         types = {field.name: d.sql.transfer.column_type(transfer.type_name(field.type), field.type) for field in schema}
@@ -88,7 +71,6 @@ class RemoteSession(Session):
                         raise DataError(f"{found}, and {d.name} said: {self.explain(error)}. {fix}") from None
                     raise
         self._uploaded |= dict(zip(schema.names, schema.types, strict=True))
-        self.given_types |= dict(zip(schema.names, rows.schema.types, strict=True))
 
     def _has_decimals(self) -> bool:
         """SQLite takes the type, and stores a double."""
@@ -122,7 +104,7 @@ class RemoteSession(Session):
                 )
         if texts := [name for name, held in declared.items() if re.fullmatch(_CHANGED_BY_DRIVERS, held)]:
             sql = d.sql.transfer.with_text(sql, list(kinds), texts)
-        batches = self.batches(sql, {name: "text" if name in numbers else kind for name, kind in kinds.items()})
+        batches = self._batches(sql, {name: "text" if name in numbers else kind for name, kind in kinds.items()})
         rows = transfer.spooled(batches, folder) if folder else batches.read_all()
         for name in numbers:
             column = conversions.as_numbers(rows[name], fractional=kinds[name] == "float")
@@ -147,13 +129,10 @@ class RemoteSession(Session):
             self._execute(d.sql.transfer.insert(table.sql(d), chunk))
 
     @abstractmethod
-    def _execute(self, sql: str) -> object: ...
-
-    @abstractmethod
     def _fetch(self, sql: str, size: int) -> Iterator[Sequence[Sequence[Any]]]:
         """The rows of a SELECT, about `size` at a time."""
 
-    def batches(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.RecordBatchReader":
+    def _batches(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.RecordBatchReader":
         import pyarrow as pa
 
         from sqlenc.engines import transfer
@@ -175,4 +154,4 @@ class RemoteSession(Session):
         return pa.RecordBatchReader.from_batches(schema, fetched())
 
     def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
-        return self.batches(sql, kinds).read_all()
+        return self._batches(sql, kinds).read_all()

@@ -21,24 +21,13 @@ _REFLECTED = {sa.Boolean: "boolean", sa.Integer: "bigint", sa.Float: "double", s
 
 
 class WarehouseSession(RemoteSession):
-    # Drivers raise more than their DB-API errors: those of HTTP, Thrift and sockets, and plain ValueErrors.
-    failures = (Exception,)
-
-    def __init__(
-        self, connection: sa.Connection, dialect: Dialect, stack: ExitStack, memory_limit: str | None, *, write: bool
-    ) -> None:
-        super().__init__(dialect, stack, memory_limit, write=write)
-        self.connection = connection
+    connection: sa.Connection
 
     def explain(self, error: BaseException) -> str:
         error = getattr(error, "orig", None) or error
         status = getattr(next(iter(error.args), None), "status", None)  # Thrift's comes with a Java stack trace
         message = getattr(status, "errorMessage", None) or str(error)
         return urls.without_secrets(super().explain(Exception(message)), self.connection.engine.url)
-
-    def query(self, sql: str, what: str) -> Sequence[Sequence[Any]]:
-        with self.doing(what, sql):
-            return self._execute(sql)
 
     def _execute(self, sql: str) -> Sequence[Sequence[Any]]:
         # Without no_parameters, a driver takes % and : inside literals for placeholders.
@@ -62,9 +51,9 @@ class WarehouseSession(RemoteSession):
                 names = [*names, *inspector.get_view_names(schema)]
         return list(dict.fromkeys(map(self._as_stored, names)))
 
-    def _types(self, table: Table) -> dict[str, str]:
+    def types(self, table: Table) -> dict[str, str]:
         if self.dialect.list_columns(table.sql(self.dialect), table.namespace, table.name):
-            return super()._types(table)
+            return super().types(table)
         with self.doing(f"reading the columns of {table}"), warnings.catch_warnings(action="ignore"):
             name = sa.quoted_name(table.name, quote=True)
             columns = sa.inspect(self.connection).get_columns(name, _schema(table.namespace))
@@ -111,7 +100,8 @@ class Warehouse(Backend):
     def session(self, *, write: bool) -> Iterator[WarehouseSession]:
         with self._connect() as connection, ExitStack() as stack:
             self.dialect = d = self._choose()
-            session = WarehouseSession(connection, d, stack, self._memory_limit, write=write)
+            session = WarehouseSession(connection, d, self._memory_limit, write=write)
+            stack.enter_context(session.cleanup)
             with session.doing("setting up the connection"):
                 if d.isolation:
                     connection.execution_options(isolation_level=d.isolation)

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -43,6 +43,7 @@ _FAULTS = {
 class DataFile:
     path: Path
     folders: Mapping[str, str | None] = field(default_factory=dict)  # from folders named key=value
+    version: object = None  # as it was when `find` found it
 
     def __str__(self) -> str:
         return str(self.path)
@@ -83,6 +84,10 @@ class DataFile:
             )
         return _FORMATS[self.extension]
 
+    def verify_unchanged(self) -> None:
+        if _version(self.path) != self.version:
+            raise DataError(f"{self} changed while it was being read. Run this again when nothing is writing to it.")
+
     @contextmanager
     def open(self, encoding: str | None) -> Iterator[io.TextIOWrapper]:
         """Its text, with line ends as they are."""
@@ -111,6 +116,13 @@ class DataFile:
         return io.TextIOWrapper(stream, encoding or "utf-8", errors, newline="")
 
 
+def _version(path: Path) -> object:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None
+
+
 def is_file(name: str | os.PathLike[str]) -> bool:
     """Whether a source or destination names a file, not a table."""
     if not isinstance(name, str):
@@ -124,14 +136,14 @@ def find(pattern: str) -> list[DataFile]:
     """The files that a path, a glob or a folder of Parquet files stands for, in sorted order."""
     path = Path(os.path.expanduser(pattern))
     if os.path.isfile(path):
-        return [DataFile(path)]
+        return [DataFile(path, {}, _version(path))]
     # A folder that exists is taken literally, whatever its name holds.
     root = next((folder for folder in (path, *path.parents) if os.path.isdir(folder)), Path())
     rest = "**/*.parquet" if root == path else str(path.relative_to(root))
     names = [Path(name) for name in sorted(glob.glob(rest, root_dir=root, recursive=True))]
     if root == path:  # Spark and Delta keep their own files in folders such as _temporary
         names = [name for name in names if not any(part[0] == "_" and "=" not in part for part in name.parts)]
-    return [DataFile(root / name, _folders(name)) for name in names if (root / name).is_file()]
+    return [DataFile(root / name, _folders(name), _version(root / name)) for name in names if (root / name).is_file()]
 
 
 def _folders(name: Path) -> dict[str, str | None]:

@@ -14,7 +14,8 @@ from sqlenc.compiler.plan import SOURCE, Plan, Shape
 from sqlenc.engines.base import Table
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError
-from sqlenc.io import files, guard, results
+from sqlenc.io import guard, results
+from sqlenc.io.datafile import DataFile, is_file
 from sqlenc.io.partial import PartialFile
 from sqlenc.io.sources import Opened
 
@@ -34,9 +35,9 @@ class Destination(ABC):
     def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:  # noqa: B027
         """Refuse, before any work, what may not be written. `held` has the files that the caller has read."""
 
-    @abstractmethod
     def prepare(self, work: Workspace, opened: Opened) -> Shape:
         """Get ready, and say what shape of result is needed."""
+        return "ordered"
 
     @abstractmethod
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> Any:
@@ -63,7 +64,7 @@ def destination(out: Out, *, overwrite: bool, sparse: bool) -> Destination:
         raise DataError("A sparse matrix is returned, not written. Remove `out`, or use hash with `layout: sparse`.")
     if out == "-":
         return _StandardOutput()
-    return _File(Path(out).expanduser(), overwrite) if files.is_file(out) else _Table(str(out), overwrite)
+    return _File(Path(out).expanduser(), overwrite) if is_file(out) else _Table(str(out), overwrite)
 
 
 class _Returned(Destination):
@@ -75,7 +76,7 @@ class _Returned(Destination):
         return "ordered" if opened.frame is None else "beside"
 
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> Any:
-        return results.as_frame(work, opened, plan, self.prepare(work, opened))
+        return results.as_frame(work, opened, plan)
 
 
 class _Matrix(Destination):
@@ -96,14 +97,11 @@ class _File(Destination):
     """A new file takes its name before the model is stored, so that the loser of a race for the name stores none."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
-        self._file, self.is_text = PartialFile(path, overwrite=overwrite), files.is_text(path)
+        self._file, self.is_text = PartialFile(path, overwrite=overwrite), DataFile(path).format == "csv"
         self._provisional = False
 
     def check(self, work: Workspace, opened: Opened, held: guard.Held) -> None:
         guard.check_file(self._file.final, {**held, **guard.held_files(work, opened)}, overwrite=self._file.overwrite)
-
-    def prepare(self, work: Workspace, opened: Opened) -> Shape:
-        return "ordered"
 
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> int:
         with self._file.writing() as path:
@@ -182,8 +180,8 @@ def _refuse_file_name(name: str, *, is_schema: bool) -> None:
     """train.parqet could be a table of the schema `train`. In a schema that has tables, so could features.cv."""
     stem, _, ending = name.rpartition(".")
     near = get_close_matches(ending.lower(), _ENDINGS, 1, 0.66 if len(ending) == 3 else 0.8)
-    if near == ["parquet"] or (not is_schema and (near or ending.lower() in _OTHER_ENDINGS or files.is_file(stem))):
-        meant = f"{stem}.{near[0]}" if near else stem if files.is_file(stem) else f"{stem}.parquet"
+    if near == ["parquet"] or (not is_schema and (near or ending.lower() in _OTHER_ENDINGS or is_file(stem))):
+        meant = f"{stem}.{near[0]}" if near else stem if is_file(stem) else f"{stem}.parquet"
         raise DataError(
             f"{name} looks like a file, in a format that sqlenc does not write. Did you mean {meant}? "
             f'For a table, quote its name: {stem}."{ending}".'

@@ -4,9 +4,8 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,60 +15,21 @@ from sqlenc.engines.base import Table, log
 from sqlenc.engines.duck import DuckSession
 from sqlenc.errors import DatabaseError, DataError
 from sqlenc.io import parquet
-from sqlenc.io.datafile import (
-    DAMAGED,
-    DataFile,
-    faults_of,
-    find,
-    folder_columns,
-    is_file,
-    refuse_repeats,
-    require_same_columns,
-)
+from sqlenc.io.datafile import DAMAGED, DataFile, faults_of, folder_columns, refuse_repeats, require_same_columns
 from sqlenc.io.layout import find_layout, is_regular, regular_copy
 from sqlenc.io.reading import Reading
-from sqlenc.io.spellings import Field, TypeDetector, Use
-
-__all__ = [
-    "FileSource",
-    "Opened",
-    "Use",
-    "is_file",
-    "is_parquet",
-    "is_text",
-    "paths",
-    "read",
-    "verify_unchanged",
-    "write",
-]
+from sqlenc.io.spellings import Field, TypeDetector, Uses
 
 _SIGNATURES = {b"PK\x03\x04": "an Excel workbook or a zip archive", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
 
 
-@dataclass(frozen=True)
-class FileSource(Source):
-    versions: Mapping[Path, object] = field(default_factory=dict)  # of the files that are read anew by each query
-    types: Mapping[str, Any] = field(default_factory=dict)  # the Arrow types of columns that DuckDB holds in another
+def read(
+    session: DuckSession, pattern: str, files: Sequence[DataFile], reading: Reading, uses: Uses, *, verbatim: bool
+) -> tuple[Table, Source, dict[str, Any]]:
+    """A view of the files that `pattern` names, until the session ends, with its columns and the scan's Arrow `types`.
 
-
-@dataclass(frozen=True)
-class Opened:
-    table: Table
-    source: FileSource
-    orders: Mapping[str, list[Any]] = field(default_factory=dict)  # the levels of ordered categoricals
-
-    def verify_unchanged(self) -> None:
-        verify_unchanged(self.source)
-
-
-def paths(pattern: str) -> list[Path]:
-    """The files that a path or a glob names."""
-    return [file.path for file in find(pattern)]
-
-
-def read(session: DuckSession, pattern: str, reading: Reading, uses: Mapping[str, Use], *, verbatim: bool) -> Opened:
-    """The rows of files, until the session ends. `verbatim` asks for kept columns as they are spelled."""
-    files = find(pattern)
+    `verbatim` asks for kept columns as they are spelled.
+    """
     if not files:
         fix = "Download it first: only local files are read." if "://" in pattern else "Check the path."
         raise DataError(f"There is no file {pattern}. {fix}")
@@ -78,52 +38,21 @@ def read(session: DuckSession, pattern: str, reading: Reading, uses: Mapping[str
             raise DataError(f"{pattern} matches files of two formats, {files[0]} and {file}. Narrow the pattern.")
         _check_start(file)
     _keep_order(session)
-    d, versions = session.dialect, {file.path: _version(file.path) for file in files}
     uses = {name.casefold(): use for name, use in uses.items()}
     if files[0].format == "parquet":
         scan = parquet.scan(session, pattern, files, uses)
     else:
         with tempfile.TemporaryDirectory(prefix="sqlenc-") as folder:
             scan = _load_text(session, pattern, files, reading, uses, verbatim, Path(folder))
-        _verify(versions)
-        versions = {}  # the rows are now in a table
+        for file in files:
+            file.verify_unchanged()
+    d = session.dialect
     view = _temporary(session, d.drop_view)
     session.query(d.create_view(view.sql(d), scan.select), f"reading {pattern}")
     hidden = {scan.position, *scan.verbatim.values()}
     columns = {name: kind for name, kind in session.columns(view).items() if name not in hidden}
-    return Opened(
-        view,
-        FileSource(pattern, columns, scan.position, scan.verbatim, versions=versions, types=scan.types),
-        scan.orders,
-    )
-
-
-def verify_unchanged(source: Source) -> None:
-    """Call it after the last query of a source, and before anything is stored. Only files can fail it."""
-    if isinstance(source, FileSource):
-        _verify(source.versions)
-
-
-def _verify(versions: Mapping[Path, object]) -> None:
-    for path, version in versions.items():
-        if _version(path) != version:
-            raise DataError(f"{path} changed while it was being read. Run this again when nothing is writing to it.")
-
-
-def _version(path: Path) -> object:
-    with suppress(OSError):
-        found = path.stat()
-        return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
-    return None
-
-
-def is_text(path: Path) -> bool:
-    """Whether a destination spells its values as text. Raises if its format is unknown."""
-    return DataFile(path).format == "csv"
-
-
-def is_parquet(path: Path) -> bool:
-    return DataFile(path).format == "parquet"
+    source = Source(pattern, columns, scan.position, scan.verbatim, forms=session.forms(view), orders=scan.orders)
+    return view, source, scan.types
 
 
 def write(session: DuckSession, select: str, path: Path, like: Path) -> int:
@@ -160,22 +89,16 @@ def _undo_later(session: DuckSession, statement: str) -> None:
 
 def _keep_order(session: DuckSession) -> None:
     """A caller's connection may have been told that the order of rows is of no account."""
-    sql = session.dialect.sql.files
-    if not session.query(sql.keeps_order, "reading a setting")[0][0]:
-        session.query(sql.keep_order(True), "keeping the order of rows")
-        _undo_later(session, sql.keep_order(False))
+    d = session.dialect
+    if not session.query(d.sql.files.keeps_order, "reading a setting")[0][0]:
+        session.query(d.configure("preserve_insertion_order", "true"), "keeping the order of rows")
+        _undo_later(session, d.configure("preserve_insertion_order", "false"))
 
 
 def _temporary(session: DuckSession, drop: Callable[[str], str]) -> Table:
     table = Table((), f"sqlenc_file_{secrets.token_hex(6)}")
     _undo_later(session, drop(table.sql(session.dialect)))
     return table
-
-
-def _json_keys(session: DuckSession, file: DataFile, readable: DataFile) -> dict[str, bool]:
-    """Each key, and whether any of its values is a string."""
-    with faults_of(file, "Every line must be one JSON object."):
-        return dict(map(tuple, session.query(session.dialect.sql.files.json_keys(readable), f"reading {file}")))
 
 
 def _readable_json(file: DataFile, reading: Reading, folder: Path, place: int) -> DataFile:
@@ -202,13 +125,13 @@ def _load_text(
     pattern: str,
     files: Sequence[DataFile],
     reading: Reading,
-    uses: Mapping[str, Use],
+    uses: Uses,
     verbatim: bool,
     folder: Path,
 ) -> parquet.Scan:
     """Loads every value as text, and then finds each column's type. Copies of the files may be made in `folder`."""
     d, sql = session.dialect, session.dialect.sql.files
-    quoted: dict[str, bool] = {}
+    quoted: dict[str, bool] = {}  # for JSON, each key, and whether any of its values is a string
     readers = []
     if files[0].format == "csv":
         layouts = [find_layout(file, reading, uses.keys()) for file in files]
@@ -221,10 +144,10 @@ def _load_text(
             readers.append(sql.csv(file, layout, [f"field_{places[name.casefold()]}" for name in layout.names]))
     else:
         readable = [_readable_json(file, reading, folder, place) for place, file in enumerate(files)]
-        for pair in zip(files, readable, strict=True):
-            quoted |= {
-                name: has_text or quoted.get(name, False) for name, has_text in _json_keys(session, *pair).items()
-            }
+        for file, copy in zip(files, readable, strict=True):
+            with faults_of(file, "Every line must be one JSON object."):
+                keys = session.query(sql.json_keys(copy), f"reading {file}")
+            quoted |= {name: has_text or quoted.get(name, False) for name, has_text in keys}
         if not quoted:
             raise DataError(f"{files[0]} is empty, or holds no JSON objects. Every line must be one object.")
         names, unnamed = list(quoted), []
@@ -237,7 +160,7 @@ def _load_text(
         for place, name in enumerate([*names, *added])
     ]
     table = _temporary(session, d.drop_table).sql(d)
-    session.query(sql.create(table, [each.column for each in fields]), f"reading {pattern}")
+    session.query(d.define_table(table, {each.column: d.text_type for each in fields}, True), f"reading {pattern}")
     read = names if quoted else [each.column for each in fields[: len(names)]]
     for file, reader in zip(files, readers, strict=True):
         with faults_of(file, DAMAGED):

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sqlenc.engines.base import Table
-from sqlenc.engines.duck_views import Reads, reads_of
+from sqlenc.engines.duck_views import reads_of
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, DataError
 from sqlenc.io.sources import Opened
@@ -32,8 +32,8 @@ _TIES = {
 
 def held_files(work: Workspace, opened: Opened | None) -> Held:
     """The files of the source and of the database."""
-    held = dict.fromkeys(opened.paths if opened else (), "the source")
-    for pattern in _reads(work, opened).names:
+    held = {file.path: "the source" for file in (opened.files if opened else ())}
+    for pattern in (os.path.expanduser(str(each)) for each in _reads(work, opened)):
         found = [pattern, *glob.glob(pattern, recursive=True)] if re.search(r"\w", pattern) else []
         held |= {Path(name): "read by the source" for name in found if os.path.isfile(name)}
     if work.d.database_files:
@@ -63,7 +63,7 @@ def check_table(work: Workspace, table: Table, opened: Opened, *, overwrite: boo
     if not overwrite:
         raise already_exists(f"The table {existing}")
     check_ties(work, existing)
-    if any(_same_table(work, existing, each) for each in _reads(work, opened).tables) or (
+    if any(_same_table(work, existing, each) for each in _reads(work, opened)) or (
         opened.table and _breaks_without(work, opened.table, existing)
     ):
         raise _never(existing, _TIES["read"])
@@ -88,8 +88,8 @@ def _never(destination: object, reason: str) -> DataError:
     return DataError(f"{destination} {reason}, so it is never replaced. Choose another destination.")
 
 
-def _reads(work: Workspace, opened: Opened | None) -> Reads:
-    return reads_of(work.session, opened.table) if opened and opened.table and work.session.is_local else Reads()
+def _reads(work: Workspace, opened: Opened | None) -> set[Table]:
+    return reads_of(work.session, opened.table) if opened and opened.table and work.session.is_local else set()
 
 
 def _same_file(one: Path, other: Path) -> bool:

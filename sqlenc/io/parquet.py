@@ -2,30 +2,31 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 from sqlenc.compiler.names import Namer
+from sqlenc.engines.base import Subquery
 from sqlenc.engines.duck import DuckSession
 from sqlenc.errors import DataError
 from sqlenc.io.datafile import DAMAGED, DataFile, faults_of, folder_columns, refuse_repeats, require_same_columns
-from sqlenc.io.spellings import Use
+from sqlenc.io.spellings import Uses
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A SELECT of the rows of some files. Its other members are those of files.FileSource."""
+    """A SELECT of the rows of some files. `position`, `verbatim` and `orders` are those of a Source."""
 
     select: str
     position: str
     verbatim: dict[str, str] = field(default_factory=dict)
-    types: dict[str, Any] = field(default_factory=dict)
+    types: dict[str, Any] = field(default_factory=dict)  # the Arrow types of columns that DuckDB holds in another
     orders: dict[str, list[Any]] = field(default_factory=dict)
 
 
-def scan(session: DuckSession, pattern: str, files: Sequence[DataFile], uses: Mapping[str, Use]) -> Scan:
+def scan(session: DuckSession, pattern: str, files: Sequence[DataFile], uses: Uses) -> Scan:
     """The keys of `uses` are in folded case."""
     d, sql = session.dialect, session.dialect.sql.files
     columns, sizes, needs_arrow = [], [], False
@@ -88,15 +89,15 @@ def _check_union(session: DuckSession, files: Sequence[DataFile]) -> None:
     d, sql = session.dialect, session.dialect.sql.files
 
     def types(files: Sequence[DataFile]) -> dict[str, str]:
-        return dict(map(tuple, session.query(d.describe(sql.parquet(files)), f"reading {files[0]}")))
+        return session.types(Subquery((), str(files[0]), d.sql.select.everything(sql.parquet(files))))
 
     together = types(files)
     refuse_repeats(f"{files[0]} and the other files", list(together))  # DuckDB tells É from é
-    floats = {name.casefold(): held for name, held in together.items() if held in ("FLOAT", "DOUBLE")}
+    floats = {name.casefold(): held for name, held in together.items() if held in ("float", "double")}
     for file in files if floats else ():
         for name, own in types([file]).items():
             merged = floats.get(name.casefold())
-            is_exact = merged and re.search("INT|DECIMAL", own)
+            is_exact = merged and re.search("int|decimal", own)
             if is_exact and (found := session.query(sql.rounded(file, name, own, merged), f"reading {file}")):
                 raise DataError(
                     f"{file}: column {name!r} holds floats in another file, and as a float {found[0][0]} would be "

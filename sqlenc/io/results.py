@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from sqlenc.compiler.facts import Kind
-from sqlenc.compiler.plan import SOURCE, Plan, Shape
+from sqlenc.compiler.plan import SOURCE, Plan
 from sqlenc.engines.remote import RemoteSession
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io import files
+from sqlenc.io.datafile import DataFile
 from sqlenc.io.sources import Opened
 
 # In Parquet, DuckDB would round an interval to milliseconds, and a 128-bit integer to a double.
-_LOSSY = "(INTERVAL|HUGEINT)"
+_LOSSY = "(interval|hugeint)"
 
 
 def select(work: Workspace, plan: Plan) -> str:
@@ -22,15 +23,16 @@ def select(work: Workspace, plan: Plan) -> str:
     return _resolved(work, plan)
 
 
-def as_frame(work: Workspace, opened: Opened, plan: Plan, shape: Shape) -> Any:
+def as_frame(work: Workspace, opened: Opened, plan: Plan) -> Any:
     """A frame of the source's kind; pandas for a file or table."""
     from sqlenc.io.frames import in_order, to_numpy_backed
 
     if (frame := opened.frame) is None:
-        return to_numpy_backed(_with_kept(work, opened, plan, shape))
+        return to_numpy_backed(_with_kept(work, opened, plan))
     if plan.width:
-        return frame.like(_with_kept(work, opened, plan, shape))
-    rows, encoded = in_order(_download(work, plan, _kinds(opened, plan, shape)), str(opened.source.position))
+        return frame.like(_with_kept(work, opened, plan))
+    position = str(opened.source.position)
+    rows, encoded = in_order(_download(work, plan, _kinds(plan, {position: "integer"})), position)
     return frame.beside(plan.kept, None if len(rows) == len(frame) else rows, encoded)
 
 
@@ -43,14 +45,13 @@ def as_matrix(work: Workspace, plan: Plan) -> Any:
 
 def to_file(work: Workspace, opened: Opened, plan: Plan, path: Path, like: Path) -> int:
     """Write the rows to `path`, in the format that the name `like` has, and return their number."""
-    local, is_parquet = work.session.local, files.is_parquet(like)
+    local, is_parquet = work.session.local, DataFile(like).format == "parquet"
     if work.session.is_local and not (is_parquet and _needs_arrow(work, opened, plan)):
         return files.write(local, select(work, plan), path, like)
-    rows = _with_kept(work, opened, plan, "ordered", path.parent, restore=is_parquet)
+    rows = _with_kept(work, opened, plan, path.parent, restore=is_parquet)
     if not is_parquet:
-        return files.write(
-            local, local.dialect.sql.select.everything(local.register(rows).sql(local.dialect)), path, like
-        )
+        everything = local.dialect.sql.select.everything(local.register(rows).sql(local.dialect))
+        return files.write(local, everything, path, like)
 
     import pyarrow.parquet as pq
 
@@ -63,43 +64,39 @@ def _resolved(work: Workspace, plan: Plan) -> str:
     return work.resolve(plan.result)
 
 
-def _source_types(work: Workspace, opened: Opened, plan: Plan) -> dict[str, Any]:
+def _source_types(opened: Opened, plan: Plan) -> dict[str, Any]:
     """The Arrow types of the kept columns that the engine may hold in another."""
-    types = dict(work.session.given_types) if isinstance(work.session, RemoteSession) else {}
-    types |= opened.source.types if isinstance(opened.source, files.FileSource) else {}
-    types |= {} if opened.frame is None else opened.frame.types
-    if not types:
+    if not opened.types:
         return {}
     from sqlenc.engines.conversions import needs_restoring
 
-    return {name: types[name] for name in plan.kept if name in types and needs_restoring(types[name])}
+    return {name: held for name, held in opened.types.items() if name in plan.kept and needs_restoring(held)}
 
 
 def _local_types(work: Workspace, plan: Plan) -> dict[str, str]:
     """The SQL types of the kept columns, in DuckDB."""
-    described = work.session.query(work.d.describe(work.refs[SOURCE].sql(work.d)), "reading the source's columns")
-    return {name: held for name, held in described if name in plan.kept}
+    return {name: held for name, held in work.session.types(work.refs[SOURCE]).items() if name in plan.kept}
 
 
 def _needs_arrow(work: Workspace, opened: Opened, plan: Plan) -> bool:
-    lossy = (re.search(_LOSSY, held) for held in _local_types(work, plan).values())
-    return bool(_source_types(work, opened, plan)) or any(lossy)
+    lossy = (re.search(_LOSSY + r"($|[\[,)])", held) for held in _local_types(work, plan).values())
+    return bool(_source_types(opened, plan)) or any(lossy)
 
 
-def _with_kept(
-    work: Workspace, opened: Opened, plan: Plan, shape: Shape, folder: Path | None = None, *, restore: bool = True
-) -> Any:
+def _with_kept(work: Workspace, opened: Opened, plan: Plan, folder: Path | None = None, *, restore: bool = True) -> Any:
     """The result as Arrow, in a file in `folder` if there is one. Kept columns get back their types at the source."""
     import pyarrow as pa
 
     from sqlenc.engines import conversions, transfer
 
-    session, kinds, sql = work.session, _kinds(opened, plan, shape), select(work, plan)
+    session, source, sql = work.session, opened.source, select(work, plan)
+    kept: dict[str, Kind] = {name: "text" if name in source.verbatim else source.columns[name] for name in plan.kept}
+    kinds = _kinds(plan, {"row": "integer"} if plan.width and not kept else kept)
     if isinstance(session, RemoteSession):
         rows = session.kept_rows(sql, kinds, plan.kept, folder)
     else:
         types = _local_types(work, plan)
-        huge = [name for name, held in types.items() if held in ("HUGEINT", "UHUGEINT", "BIGNUM")]
+        huge = [name for name, held in types.items() if held in ("hugeint", "uhugeint", "bignum")]
         nested = [name for name, held in types.items() if re.search(_LOSSY + r"[\[,)]", held)]
         sql = work.d.sql.transfer.with_text(sql, list(kinds), huge + nested) if huge or nested else sql
         with session.doing("fetching rows"):
@@ -108,19 +105,13 @@ def _with_kept(
             rows = rows.set_column(list(kinds).index(name), name, conversions.as_numbers(rows[name], fractional=False))
     rows = rows.rename_columns(list(kinds))
     intervals = {field.name: field.type for field in rows.schema if pa.types.is_interval(field.type)}
-    for name, kind in (intervals | _source_types(work, opened, plan)).items() if restore else ():
+    for name, kind in (intervals | _source_types(opened, plan)).items() if restore else ():
         rows = rows.set_column(list(kinds).index(name), name, conversions.restored(rows[name], kind))
     return rows
 
 
-def _kinds(opened: Opened, plan: Plan, shape: Shape) -> dict[str, Kind]:
+def _kinds(plan: Plan, passed: dict[str, Kind]) -> dict[str, Kind]:
     """The columns of the plan's result, in order."""
-    source = opened.source
-    passed: dict[str, Kind] = {name: "text" if name in source.verbatim else source.columns[name] for name in plan.kept}
-    if shape == "beside" and not plan.width:
-        passed = {str(source.position): "integer"}
-    elif plan.width and not passed:
-        passed = {"row": "integer"}
     return passed | {column.name: column.kind for column in plan.columns}
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlenc.compiler.facts import Source
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import SOURCE
-from sqlenc.engines.base import Subquery, Table, plain_type
+from sqlenc.engines.base import Subquery, Table
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, DataError
 from sqlenc.io.sources import Opened
@@ -24,12 +24,11 @@ def take_snapshot(
     columns = [name for name in source.columns if name.casefold() in wanted] or list(source.columns)
     steady, types = d.is_steady(table.sql(d), table.namespace, table.name), {}
     if not (steady and session.query(steady, f"examining {table}")):
-        types = _types(work, table, columns)
+        types = {name: held for name, held in session.types(table).items() if name in columns}  # a copy may lose them
         if copy := _copy(work, table, columns, scoring):
             work.refs[SOURCE] = copy
             # A kind that depends on the values must come from the very rows that are encoded.
-            kinds = session.kinds(copy, types) if types else session.columns(copy)
-            source = replace(source, columns={name: kinds.get(name, kind) for name, kind in source.columns.items()})
+            source = replace(source, columns={**source.columns, **session.kinds(copy, types)})
         else:
             work.reads_source_once = session.may_build or work.may_be_view(table)
     if d.rewritten_tables:
@@ -39,13 +38,6 @@ def take_snapshot(
     return replace(opened, source=_in_utc(work, source, types, into_table))
 
 
-def _types(work: Workspace, table: Table, columns: list[str]) -> dict[str, str]:
-    """The declared types, which a copy may lose. Empty if the dialect does not list them."""
-    listing = work.d.list_columns(table.sql(work.d), table.namespace, table.name)
-    rows = work.session.query(listing, f"examining {table}") if listing else []
-    return {row[0]: plain_type(row[1]) for row in rows if row[0] in columns}
-
-
 def _copy(work: Workspace, table: Table, columns: list[str], scoring: bool) -> Table | None:
     """None for a scorer who cannot make one: scoring needs no right to write."""
     session, d = work.session, work.d
@@ -53,7 +45,8 @@ def _copy(work: Workspace, table: Table, columns: list[str], scoring: bool) -> T
     if d.transactional and not (temporary or session.may_build):
         return None  # trying would end the transaction
     copy = work.scratch_table("snapshot", () if temporary else None)
-    select = d.sql.snapshot.columns(table.sql(d), {name: d.sql.values.column(name) for name in columns})
+    values = {d.quote(name): d.sql.values.column(name) for name in columns}
+    select = d.sql.select.rows(table.sql(d), "source", [], values)
     try:
         session.query((d.create_temporary if temporary else d.create_scratch)(copy.sql(d), select), f"reading {table}")
     except DatabaseError:
@@ -73,7 +66,7 @@ def _in_utc(work: Workspace, source: Source, types: dict[str, str], into_table: 
         return source
     namer = Namer(source.columns)
     verbatim = {name: namer.claim(f"instant__{place}") for place, name in enumerate(instants) if into_table}
-    values = {name: d.in_utc(column(name)) if name in instants else column(name) for name in types}
-    values |= {hidden: column(name) for name, hidden in verbatim.items()}
-    work.refs[SOURCE] = Subquery((), SOURCE, d.sql.snapshot.columns(work.refs[SOURCE].sql(d), values))
+    values = {d.quote(name): d.in_utc(column(name)) if name in instants else column(name) for name in types}
+    values |= {d.quote(hidden): column(name) for name, hidden in verbatim.items()}
+    work.refs[SOURCE] = Subquery((), SOURCE, d.sql.select.rows(work.refs[SOURCE].sql(d), "source", [], values))
     return replace(source, verbatim=verbatim)

@@ -1,9 +1,8 @@
 """Opens a source, whether it is a table, a file or a frame, as a table that the engine can read."""
 
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.facts import Facts, Form, Kind, Source
@@ -13,7 +12,9 @@ from sqlenc.engines.base import Session, Table
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError, suggest
 from sqlenc.io import files
+from sqlenc.io.datafile import DataFile, find, is_file
 from sqlenc.io.reading import Reading
+from sqlenc.io.spellings import Use, Uses
 from sqlenc.spec import Spec
 
 if TYPE_CHECKING:
@@ -22,25 +23,33 @@ if TYPE_CHECKING:
     from sqlenc.io.frames import Frame
 
 Rows = Any  # a frame, or the name of a file or table
-Uses = Mapping[str, files.Use]
 
-_USE_OF_KIND: dict[Kind, files.Use] = {"float": "label", "date": "time", "timestamp": "time"}
+_USE_OF_KIND: dict[Kind, Use] = {"float": "label", "date": "time", "timestamp": "time"}
 
 
 @dataclass(frozen=True)
 class Opened:
+    """A source, and what it was given as: a table, files or a frame."""
+
     source: Source
     table: Table | None = None
-    paths: tuple[Path, ...] = ()
+    files: Sequence[DataFile] = ()
     frame: "Frame | None" = None
+    types: Mapping[str, Any] = field(default_factory=dict)  # the Arrow types of columns, which an engine may change
+
+    def verify_unchanged(self) -> None:
+        """Call it after the last query of the source, and before anything is stored. Each query reads Parquet anew."""
+        for file in self.files:
+            if file.format == "parquet":
+                file.verify_unchanged()
 
 
-def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False) -> dict[str, files.Use]:
+def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False) -> dict[str, Use]:
     """What each column that the spec reads is for. A column fitted as text is read as text."""
-    uses: dict[str, files.Use] = dict.fromkeys(spec.training_columns, "category")
+    uses: dict[str, Use] = dict.fromkeys(spec.training_columns, "category")
     hashed = [name for encoding, feature in spec.features if encoding.hashes for name in feature.columns]
     uses |= dict.fromkeys(filter(None, [*hashed, spec.id, spec.training.group]), "hashed")
-    special: dict[str | None, files.Use] = {
+    special: dict[str | None, Use] = {
         spec.training.time: "time",
         spec.roles.weight: "number",
         spec.roles.target: "label",
@@ -73,34 +82,27 @@ def open_source(
     session = work.session
     if not isinstance(given, str | os.PathLike):
         return _open_frame(work, given, None if whole else list(uses), keys)
-    if not files.is_file(given):
-        work.refs[SOURCE] = table = existing_table(session, str(given))
-        return Opened(
-            Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table)), table
-        )
-    local, pattern = session.local, os.fspath(given)
-    opened = files.read(local, pattern, reading or Reading(), uses, verbatim=verbatim)
-    table = opened.table
-    source: Source = replace(opened.source, forms=local.forms(table), orders=opened.orders)
+    if not is_file(given):
+        work.refs[SOURCE] = table = _existing_table(session, str(given))
+        source = Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table))
+        return Opened(source, table)
+    local, found = session.local, find(pattern := os.fspath(given))
+    table, source, types = files.read(local, pattern, found, reading or Reading(), uses, verbatim=verbatim)
     if local is not session:
-        table, source = _upload(
-            work, local.stream(local.dialect.sql.select.everything(table.sql(local.dialect))), source, keys
-        )
+        rows = local.stream(local.dialect.sql.select.everything(table.sql(local.dialect)))
+        types = {each.name: each.type for each in rows.schema} | types
+        table, source = _upload(work, rows, source, keys)
     work.refs[SOURCE] = table
-    return Opened(source, paths=tuple(files.paths(pattern)))
+    return Opened(source, files=found, types=types)
 
 
-def existing_table(session: Session, name: str) -> Table:
+def _existing_table(session: Session, name: str) -> Table:
     wanted = Table.parse(name, session.dialect)
     if found := session.find(wanted):
         return found
     others = [each for each in session.tables(wanted.namespace) if not each.lower().startswith("sqlenc_")]
-    hint = (
-        suggest(wanted.name, others)
-        if others
-        else "Check the name and the database; a file's name needs its extension."
-    )
-    raise DataError(f"There is no table {name}. {hint}")
+    hint = "Check the name and the database; a file's name needs its extension."
+    raise DataError(f"There is no table {name}. {suggest(wanted.name, others) if others else hint}")
 
 
 def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Collection[str]) -> Opened:
@@ -125,7 +127,8 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Co
     )
     work.refs[SOURCE] = table
     kinds = dict(zip(rows.column_names, work.session.columns(table).values(), strict=True))  # some engines change case
-    return Opened(replace(source, columns={name: kinds.get(name, "text") for name in unread}), frame=frame)
+    source = replace(source, columns={name: kinds.get(name, "text") for name in unread})
+    return Opened(source, frame=frame, types=frame.types)
 
 
 def _upload(

@@ -15,6 +15,7 @@ from sqlenc.io.reading import Reading
 # What the spec uses a column for, which decides how text in a file is typed. In a "number", NA and its like are NULL.
 # A "hashed" category is never made a fraction, which could not be hashed.
 Use = Literal["category", "hashed", "text", "label", "number", "time"]
+Uses = Mapping[str, Use]  # by column
 
 _TRIAL_ROWS = 500
 _TESTS_AT_ONCE = 25  # the time to plan a query grows with the square of its aggregates
@@ -78,14 +79,9 @@ class TypeDetector:
             with faults_of(f"--date-format {form}", "Write it with strptime's codes, as in %d/%m/%Y."):
                 self._ask(self._sql.try_format(form))
         possible = self._trial({field: list(self._parsers(field)) for field in fields}, _TRIAL_ROWS)
-        found = self._test(
-            {
-                field: parsers[:1]
-                for field, parsers in possible.items()
-                if parsers and not _may_be_ambiguous(field, parsers[0])
-            }
-        )
-        found |= self._trial({field: parsers for field, parsers in possible.items() if not found.get(field)}, None)
+        likeliest = {field: parsers[0] for field, parsers in possible.items() if parsers}
+        found = self._test([pair for pair in likeliest.items() if not _may_be_ambiguous(*pair)])
+        found |= self._trial({field: parsers for field, parsers in possible.items() if field not in found}, None)
         hints: dict[str, list[str]] = defaultdict(list)
         typed = {field: self._typed(field, found.get(field, []), hints) for field in fields}
         for hint, names in hints.items():
@@ -150,16 +146,14 @@ class TypeDetector:
         passed = {column: dict(zip(tried, results, strict=True)) for column, *results in self._ask(trial)}
         return {field: [parser for parser in each if passed[field.column][parser]] for field, each in parsers.items()}
 
-    def _test(self, parsers: Mapping[Field, list[Parser]]) -> dict[Field, list[Parser]]:
-        """Of these parsers, those that fit every row. It suits a parser or two for each field."""
-        pairs = [(field, parser) for field, each in parsers.items() for parser in each]
-        found: dict[Field, list[Parser]] = {field: [] for field in parsers}
+    def _test(self, pairs: Sequence[tuple[Field, Parser]]) -> dict[Field, list[Parser]]:
+        """The fields whose one parser fits every row."""
+        found: dict[Field, list[Parser]] = {}
         for start in range(0, len(pairs), _TESTS_AT_ONCE):
             batch = pairs[start : start + _TESTS_AT_ONCE]
             tests = [self._sql.holds(self._text(field.column), parser) for field, parser in batch]
             results = self._ask(self._session.dialect.sql.survey.measured(self._table, tests))[0]
-            for (field, parser), holds in zip(batch, results, strict=True):
-                found[field] += [parser] * holds
+            found |= {field: [parser] for (field, parser), holds in zip(batch, results, strict=True) if holds}
         return found
 
     def _typed(self, field: Field, parsers: list[Parser], hints: dict[str, list[str]]) -> TypedField:

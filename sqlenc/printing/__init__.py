@@ -14,7 +14,7 @@ from sqlenc.encoder import SpecLike
 from sqlenc.engines import Database
 from sqlenc.engines.base import Table
 from sqlenc.errors import SpecError
-from sqlenc.io import files
+from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
 from sqlenc.printing.sample import compiler_for, frozen
@@ -50,7 +50,7 @@ def script(
     """
     spec, d = Spec.load(spec), get_dialect(dialect)
     if table is None and isinstance(source, str | os.PathLike):
-        table = identifier(Path(source).name.split(".")[0], MAX_BYTES) if files.is_file(source) else str(source)
+        table = identifier(Path(source).name.split(".")[0], MAX_BYTES) if is_file(source) else str(source)
     training, new = Table.parse(table or "train", d), Table.parse(score, d) if score else None
     compiler = compiler_for(spec, d, source, db, reading)
     writer = _Script(d, identifier(spec.name), Table.parse_schema(schema, d), list(filter(None, [training, new])))

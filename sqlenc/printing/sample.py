@@ -12,9 +12,10 @@ from sqlenc.compiling import Compiler
 from sqlenc.engines import Database
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import SpecError, listed
-from sqlenc.io import files
+from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows, column_uses, open_source
+from sqlenc.io.spellings import Use
 from sqlenc.model.location import ModelLocation
 from sqlenc.spec import Spec
 
@@ -47,9 +48,9 @@ def scoring_compiler(compiler: Compiler, sample: Rows, db: Database, reading: Re
 
 @contextmanager
 def _sampled(
-    sample: Rows, uses: Mapping[str, files.Use], db: Database, reading: Reading | None
+    sample: Rows, uses: Mapping[str, Use], db: Database, reading: Reading | None
 ) -> Iterator[tuple[Workspace, Source]]:
-    is_table = isinstance(sample, str) and not files.is_file(sample)
+    is_table = isinstance(sample, str) and not is_file(sample)
     with ModelLocation(db if is_table else None).workspace(write=False) as work:
         yield work, open_source(work, sample, uses, reading).source
 

@@ -102,11 +102,11 @@ class Spec(Options):
 
     def kept(self, source: Source) -> tuple[str, ...]:
         """The source's columns that are passed on."""
-        chosen = {source.find(name) for name in self.keep} if isinstance(self.keep, tuple) else set()
-        if self.keep in ("rest", "all"):
+        named = [self.id, *(self.keep if isinstance(self.keep, tuple) and not self.sparse else ())]
+        chosen = {source.find(name) for name in named if name}
+        if self.keep in ("rest", "all") and not self.sparse:
             dropped = [name for name in self.encoded_columns if self.keep == "rest" and name != self.roles.weight]
-            chosen = {*source.columns} - {source.find(name) for name in dropped}
-        chosen = (set() if self.sparse else chosen) | {self.id and source.find(self.id)}
+            chosen |= source.columns.keys() - set(map(source.find, dropped))
         return tuple(name for name in source.columns if name in chosen)
 
     @property
@@ -117,17 +117,9 @@ class Spec(Options):
     @property
     def training_columns(self) -> list[str]:
         """The columns that training rows must have."""
-        training, target = self.training, self.roles.target if self.supervised else None
-        names = [
-            self.id,
-            *self.scoring_columns,
-            target,
-            self.roles.weight,
-            training.time,
-            training.group,
-            training.fold_column,
-        ]
-        return list(dict.fromkeys(name for name in names if name))
+        roles, training = self.roles, self.training
+        names = [self.id, *self.scoring_columns, roles.target if self.supervised else None, roles.weight]
+        return list(dict.fromkeys(filter(None, [*names, training.time, training.group, training.fold_column])))
 
 
 def _validated(data: Any, origin: str, lines: Mapping[Location, int]) -> Spec:

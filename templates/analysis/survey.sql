@@ -29,18 +29,22 @@ max({{ value }})
 sum({{ value }})
 {% endmacro %}
 
-{# The kind of a column of whole numbers whose type allows more than 64 bits. #}
-{% macro kind_of_wide(column) %}
-case when min({{ column }}) < {{ d.number(0 - 2 ** 63) }} or max({{ column }}) > {{ 2 ** 63 - 1 }} then 'text' else 'integer' end
+{% macro extremes(table, names) %}
+select
+{% for name in names %}
+    min({{ sql.values.column(name) }}) as lowest_{{ loop.index }},
+    max({{ sql.values.column(name) }}) as highest_{{ loop.index }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ table }} as source
 {% endmacro %}
 
-{# The kind that keeps a decimal's values apart: a double holds any 15 digits. #}
+{# The kind that keeps a decimal's values apart: a double holds any 15 digits. Longer whole numbers are 'wide'. #}
 {% macro kind_of_decimal(column) %}
 {% set digits = sql.values.digits(column) %}
 case
         when {{ sql.survey.rows_where('replace(replace(' ~ digits ~ ", '-', ''), '.', '') like '" ~ '_' * 16 ~ "%'") }} = 0 then 'float'
         when {{ sql.survey.rows_where(digits ~ " like '%.%'") }} > 0 then 'text'
-        else {{ sql.survey.kind_of_wide(column) }}
+        else 'wide'
     end
 {% endmacro %}
 

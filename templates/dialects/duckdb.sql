@@ -92,8 +92,8 @@ create temporary view {{ table }} as
 {{ select }}
 {% endmacro %}
 
-{% macro describe(table) %}
-select column_name, column_type from (describe select * from {{ table }})
+{% macro list_columns(table, namespace, name) %}
+describe select * from {{ table }}
 {% endmacro %}
 
 {# One part is a schema, or else a database. #}
@@ -158,14 +158,12 @@ select path is not null and type = 'duckdb' from duckdb_databases() where databa
 {% endset %}
 
 {# Swaps an in-memory engine's database for an empty one. The one in use cannot be detached. #}
-{% macro empty_memory() %}
+{% set empty_memory %}
 attach ':memory:' as spare; use spare; detach memory;
 attach ':memory:' as memory; use memory; detach spare
-{% endmacro %}
+{% endset %}
 
-{% macro databases() %}
-select lower(database_name) from duckdb_databases()
-{% endmacro %}
+{% set databases = 'select lower(database_name) from duckdb_databases()' %}
 
 {% set sorts_backwards = "select current_setting('default_order') ilike 'desc%'" %}
 

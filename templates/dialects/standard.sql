@@ -11,6 +11,8 @@
 {% set sorts_stacks = false %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}
 {% set transactional = false %}
+{# Must each statement be committed on its own, whichever way the connection was set up? #}
+{% set autocommit = false %}
 {# What becomes a temporary object, which takes no schema: scratch, upload or both. #}
 {% set temporary = [] %}
 {# A SELECT of whether this user may make them, where some may not. #}

@@ -37,15 +37,12 @@ cast({{ d.text(value) }} as {{ sql.transfer.column_type(type, digits) }})
 {% endmacro %}
 
 {% macro row(cells) %}
-({% for value, (type, digits) in cells %}{{ sql.transfer.constant(value, type, digits) }}{{ ', ' if not loop.last }}{% endfor %})
+{% for value, (type, digits) in cells %}{{ sql.transfer.constant(value, type, digits) }}{{ ', ' if not loop.last }}{% endfor %}
 {% endmacro %}
 
-{% macro parameters(mark, count) %}
-({{ ([mark] * count) | join(', ') }})
-{% endmacro %}
-
+{# Each of `rows` is a list of values, with commas between them. #}
 {% macro insert(table, rows) %}
-insert into {{ table }} values {{ rows | join(',\n') }}
+insert into {{ table }} values ({{ rows | join('),\n(') }})
 {% endmacro %}
 
 {% macro long_decimal(number) %}

@@ -15,10 +15,6 @@
 
 {% set keeps_order = "select current_setting('preserve_insertion_order')" %}
 
-{% macro keep_order(wanted) %}
-{{ d.configure('preserve_insertion_order', wanted | lower) }}
-{% endmacro %}
-
 {# ---- Parquet ---- #}
 
 {% macro parquet(files) %}
@@ -114,10 +110,6 @@ read_json({{ sql.files.json_options(file) }}, records = true, columns = {{ sql.f
 {% endmacro %}
 
 {# ---- The table of text. Its rowid follows the order of the files. ---- #}
-
-{% macro create(table, fields) %}
-create temporary table {{ table }} ({% for field in fields %}{{ field }} varchar{{ ', ' if not loop.last }}{% endfor %})
-{% endmacro %}
 
 {% macro load(table, reader, names, constants) %}
 insert into {{ table }}

@@ -134,6 +134,22 @@ def test_long_decimals_stay_apart(engine, fraction):
         assert counts(sqlenc.Encoder(COUNT, engine.db).fit(source, overwrite=True), source) == [1, 2, 2, 3, 3, 3]
 
 
+@pytest.mark.parametrize(
+    ("engine", "declared", "first"),
+    [
+        ("duckdb", "uhugeint", 2**127),
+        ("clickhouse", "Decimal(18, 2)", 10**15),
+        ("clickhouse", "Decimal(18, 2)", 1),
+        ("postgresql", "numeric(20, 0)", 2**63 - 2),
+    ],
+    indirect=["engine"],
+)
+def test_numbers_whose_type_cannot_be_compared_with_64_bits(engine, declared, first):
+    engine.query(f"create table wide (id integer, c {declared}) {'engine = Memory' * (engine.name == 'clickhouse')}")
+    engine.query(f"insert into wide values (1, '{first}'), (2, '{first + 1}'), (3, '{first + 1}')")
+    assert counts(sqlenc.Encoder(COUNT, engine.db).fit("wide"), "wide") == [1, 2, 2]
+
+
 @pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
 def test_a_numeric_without_a_precision(engine):
     engine.query("create table t as select id, 1234567890123456780::numeric + id as c from generate_series(1, 3) id")

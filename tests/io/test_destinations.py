@@ -164,7 +164,7 @@ def test_a_namesake_in_another_schema_is_replaced(engine):
 def test_the_tables_of_any_model(engine, refused):
     theirs = sqlenc.Encoder(SPEC | {"name": "theirs"}, engine.db).fit(ROWS)
     for write in writers(sqlenc.Encoder(SPEC, engine.db).fit(ROWS), ROWS)[:2]:
-        for out in (theirs.tables()["stats_c"], "sqlenc_theirs__v1", "SQLENC_M__V9"):
+        for out in (theirs.tables()["stats"], "sqlenc_theirs__v1", "SQLENC_M__V9"):
             with refused("kept for the tables of stored models"):
                 write(out)
     assert means(sqlenc.load("theirs", engine.db).transform(ROWS)) == MEANS

@@ -19,8 +19,8 @@ import pytest
 
 import sqlenc
 from sqlenc import DataError, Reading
-from sqlenc.engines import connect
-from sqlenc.io import files
+from sqlenc.io.sources import open_source
+from sqlenc.model.location import ModelLocation
 
 COUNT = {"keep": "all", "encoders": [{"type": "count", "columns": ["c"]}]}
 CLEAN = "id,c,price,y\n1,a,1.5,1\n2,b,,0\n3,a,2.25,1\n4,é,4.0,0\n"
@@ -195,9 +195,9 @@ def test_a_row_of_data_is_not_taken_for_the_header(content):
 def test_a_given_date_format_makes_dates_of_categories():
     source = put("c,t\n31/01/2024,31/01/2024\n1/2/2024,x\n01/02/2024,x\n")
     assert encoded(source, date_format="%d/%m/%Y")["c"] == [date(2024, 1, 31), date(2024, 2, 1), date(2024, 2, 1)]
-    with connect(None).session(write=False) as session:
+    with ModelLocation(None).workspace(write=False) as work:
         for use, kind in {"category": "date", "hashed": "date", "text": "text"}.items():
-            opened = files.read(session, source, Reading(date_format="%d/%m/%Y"), {"c": use, "t": use}, verbatim=False)
+            opened = open_source(work, source, {"c": use, "t": use}, Reading(date_format="%d/%m/%Y"))
             assert opened.source.columns == {"c": kind, "t": "text"}
 
 
@@ -465,8 +465,8 @@ def test_an_index_of_pandas_is_a_column_only_if_it_has_a_name():
 
 def test_parquet_gives_the_levels_of_ordered_categoricals():
     def orders(pattern):
-        with connect(None).session(write=False) as session:
-            return files.read(session, pattern, Reading(), {}, verbatim=False).orders
+        with ModelLocation(None).workspace(write=False) as work:
+            return open_source(work, pattern, {}).source.orders
 
     levels, values = ["low", "medium", "high"], ["high", "low"]
     ordered = pd.Categorical(values, levels, ordered=True)

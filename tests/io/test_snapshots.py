@@ -67,8 +67,8 @@ def test_a_fit_on_a_random_view(engine, how):
 def test_an_update_from_a_random_view(engine):
     encoder = sqlenc.Encoder(SPEC, engine.db).fit(MANY.assign(id=MANY["id"] + 1000))
     encoder.update(random_view(engine, "samples"))
-    by_category, overall = (engine.get(encoder.tables()[step]) for step in ("stats_c", "stats_overall"))
-    assert_close([by_category["label_sum"].sum()], overall["label_sum"])
+    by_category, overall = engine.get(encoder.tables()["stats"]).groupby("feature")["label_sum"].sum()
+    assert_close([by_category], [overall])
 
 
 @with_views
@@ -96,7 +96,7 @@ def test_a_scorer_without_the_right_to_copy_a_view_reads_it_once_or_is_refused(e
 
 
 @on("duckdb", "postgresql", "mariadb", "mysql", "clickhouse", "trino")
-@pytest.mark.parametrize("moment", ["building stats_c", "writing the manifest", "writing features"])
+@pytest.mark.parametrize("moment", ["building stats", "writing the manifest", "writing features"])
 def test_a_table_that_is_written_to_during_a_fit(engine, moment):
     rows = engine.put(ROWS)
     encoder = sqlenc.Encoder(SPEC, engine.db)
