@@ -4,8 +4,7 @@ import functools
 import logging
 import shlex
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -24,12 +23,11 @@ db = click.option(
 )
 schema = click.option("--schema", metavar="NAME", help="The schema for the model's tables.")
 dialect = click.option("--dialect", metavar="NAME", help="A dialect's name or file, where --db's own is not known.")
+script_dialect = click.option(
+    "--dialect", metavar="NAME", default="duckdb", show_default=True, help="A dialect's name or file."
+)
 memory_limit = click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB; more spills to disk.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
-
-
-def _all(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
 def reading(command: Command) -> Command:
@@ -39,9 +37,9 @@ def reading(command: Command) -> Command:
     def with_reading(**given: Any) -> None:
         command(reading=Reading(**{field.name: given.pop(field.name) for field in fields(Reading)}), **given)
 
-    return _all(
-        *(click.option(f"--{field.name.replace('_', '-')}", **field.metadata) for field in fields(Reading)),
-    )(with_reading)
+    for field in reversed(fields(Reading)):
+        click.option(f"--{field.name.replace('_', '-')}", **field.metadata)(with_reading)
+    return with_reading
 
 
 def logged(command: Command) -> Command:
@@ -50,14 +48,24 @@ def logged(command: Command) -> Command:
     @click.option("--verbose", "-v", is_flag=True, help="Print each statement and its time.")
     @functools.wraps(command)
     def with_log(verbose: bool, **given: Any) -> None:
-        with _log(verbose):
+        level = logging.DEBUG if verbose else logging.INFO if sys.stderr.isatty() else logging.WARNING
+        logger, handler = logging.getLogger("sqlenc"), _Messages(level)
+        previous = logger.level
+        logger.setLevel(level)
+        logger.addHandler(handler)
+        try:
             command(**given)
+        finally:
+            handler.stop()
+            logger.removeHandler(handler)
+            logger.setLevel(previous)
 
     return with_log
 
 
-# Gives the keyword arguments of Encoder and load.
-place = _all(db, schema, dialect, memory_limit, logged)
+def location(command: Command) -> Command:
+    """Adds the options that give the keyword arguments of Encoder and load."""
+    return db(schema(dialect(memory_limit(logged(command)))))
 
 
 class _Messages(logging.Handler):
@@ -91,21 +99,6 @@ class _Messages(logging.Handler):
         if self.bar is not None:
             self.bar.stop()
             self.bar = None
-
-
-@contextmanager
-def _log(verbose: bool) -> Iterator[None]:
-    level = logging.DEBUG if verbose else logging.INFO if sys.stderr.isatty() else logging.WARNING
-    logger, handler = logging.getLogger("sqlenc"), _Messages(level)
-    previous = logger.level
-    logger.setLevel(level)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        handler.stop()
-        logger.removeHandler(handler)
-        logger.setLevel(previous)
 
 
 def say(message: str) -> None:
