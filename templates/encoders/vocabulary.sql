@@ -82,8 +82,8 @@ case
 {% for category in categories %}
         when {{ sql.values.equal(keys, category) }} then {{ loop.index0 }}
 {% endfor %}
-{% if seen %}
-        when {{ seen }} then {{ categories | length }}
+{% if seen or not categories %}
+        when {{ seen or '1 = 0' }} then {{ categories | length }}
 {% endif %}
         else -1
     end
