@@ -264,7 +264,7 @@ class Encoder:
 
         With a `source` of new rows, it also shows how they differ.
         """
-        from sqlenc.analysis.report import report
+        from sqlenc.analysis.report import Report
 
         with self._using(self.model) as work:
             known = NewRows(Categories(self.model, work))
@@ -272,7 +272,7 @@ class Encoder:
             held = {**self.location.files, **held_files(work, opened)}
             if out is not None:
                 check_file(Path(out).expanduser(), held, overwrite=overwrite)
-            page = report(self.model, work, opened, held)
+            page = Report(self.model, work, opened, held)
         if out is not None:
             page.save(out, overwrite)
         return page

@@ -153,10 +153,8 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             added[label] = _vector(y, "y", len(frame))
             given["target"] = {"column": label, **self._target(y, added[label])}
         if sample_weight is not None:
-            added[weight], given["weight"] = (
-                _vector(sample_weight, "sample_weight", len(frame)),
-                {"column": weight, "counts": self.counts},
-            )
+            added[weight] = _vector(sample_weight, "sample_weight", len(frame))
+            given["weight"] = {"column": weight, "counts": self.counts}
             if pc.min_max(added[weight]).as_py() == {"min": 0, "max": 0}:
                 raise DataError("Every sample_weight is zero, so there is nothing to fit. Give some row a weight.")
         encoder = Encoder(given)

@@ -7,7 +7,7 @@ from sqlenc.compiler.facts import Kind, Label, Value, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.options import MAX_CLASSES, Target
 from sqlenc.compiler.plan import SOURCE, ref
-from sqlenc.engines.base import Ask
+from sqlenc.engines.base import Ask, extremes
 from sqlenc.errors import DataError, SpecError, listed, suggest
 
 _ANSWERS = [("no", "yes"), ("false", "true"), ("0", "1")]
@@ -23,7 +23,7 @@ def find_label(target: Target, inputs: Inputs, ask: Ask) -> Label:
     if as_number:
         # Two measures tell a regression from 0 and 1, without grouping by what may be millions of values.
         number = inputs.sql.values.number(*inputs.column(target.column))
-        measures = [survey.lowest(number), survey.highest(number), survey.rows_where(survey.outside(number, (0, 1)))]
+        measures = [*extremes(inputs.d, number), survey.rows_where(survey.outside(number, (0, 1)))]
         lowest, highest, others = ask(survey.measured(ref(SOURCE), measures))[0]
         tally = {} if lowest is None else dict.fromkeys([lowest, highest], 1)
     else:

@@ -29,10 +29,7 @@ class Known:
 
     name: str
     kind: Kind
-    stats: str  # the table
-    key: str  # its column of values
-    size: str  # its column that counts rows
-    is_crossed: bool  # whether it has other keys too
+    table: str  # a subquery of each `category` and its `row_count`
     value: str = ""  # the SQL for the key of a new row
 
 
@@ -45,16 +42,6 @@ class Habits:
     false: str | None = None
     padded: int = 0
     first: str | None = None
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Every `stride`th row of a file or frame; of a table, whose rows have no position, up to `limit` rows."""
-
-    table: str
-    position: str | None
-    stride: int
-    limit: int
 
 
 def too_many_unseen(unseen: float, lone: float, rows: int, new_rows: int) -> bool:
@@ -104,8 +91,7 @@ class NewRows:
         columns = [replace(each, value=inputs.key_sql(each.name)) for each in reversed(self._columns.values())]
         rows = work.count(work.refs[SOURCE]) if columns else 0
         position = source.position and inputs.sql.values.column(source.position)
-        stride = (rows // SAMPLE_ROWS) | 1 if position else 1
-        sample = Sample(ref(SOURCE), position, stride, SAMPLE_ROWS if rows > SAMPLE_ROWS and not position else 0)
+        sample = self._sql.sample(ref(SOURCE), position, rows, SAMPLE_ROWS)
         try:
             check_new_rows(spec, inputs, work.ask)
         except DataError:  # fractions are never made text, but the two spellings say more than that does
@@ -124,14 +110,14 @@ class NewRows:
         if rows == self._model.rows and spec.supervised and spec.training.scheme != "in_sample" and not any_unseen:
             self._warn_of_training_rows(source, columns)
 
-    def _unseen(self, sample: Sample, columns: Sequence[Known]) -> Iterator[tuple[Known, Sequence[Any]]]:
+    def _unseen(self, sample: str, columns: Sequence[Known]) -> Iterator[tuple[Known, Sequence[Any]]]:
         at_once = self._work.d.max_joins // 2
         for start in range(0, len(columns), at_once):
             some = columns[start : start + at_once]
             for place, *counts in sorted(map(tuple, self._work.ask(self._sql.unseen(sample, some)))):
                 yield some[place], counts
 
-    def _refuse_misspelled(self, source: Source, sample: Sample, column: Known, present: int, unseen: int) -> None:
+    def _refuse_misspelled(self, source: Source, sample: str, column: Known, present: int, unseen: int) -> None:
         commonest = dict(map(tuple, self._work.ask(self._sql.commonest_unseen(sample, column, _SHOWN))))
         spellings = sorted({each for value in commonest for each in _other_spellings(value)})
         known = [value for (value,) in self._work.ask(self._sql.spelled_like(column, spellings))] if commonest else []
@@ -173,8 +159,8 @@ def _known(categories: Categories) -> Iterator[Known]:
     )
     for path in sorted(paths, key=len):
         stats = categories.stats(path)
-        for name, key in zip(path, stats.keys, strict=True):
-            yield Known(name, model.contents.facts.kinds[name], stats.table, key.column, size, len(path) > 1)
+        for name, key in zip(path, categories.keys(path), strict=True):
+            yield Known(name, key.kind, categories.sql.new_rows.known(stats, key.column, size, len(path) > 1))
 
 
 def _plain(text: str) -> str:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from sqlenc.compiler.facts import Kind
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.plan import SOURCE, ref
-from sqlenc.engines.base import Ask
+from sqlenc.engines.base import Ask, extremes
 
-Role = Literal["category", "leak", "number", "gappy", "time", "constant", "unique", "prose"]
+Content = Literal["category", "leak", "number", "gappy", "time", "constant", "unique", "prose"]
 
 FEW = 10  # categories
 _COLUMNS_AT_ONCE = 25
@@ -57,7 +57,7 @@ class Profile:
     @property
     def is_key(self) -> bool:
         """Whether it could serve as `id`."""
-        return self.distinct == self.rows and self.kind in ("integer", "text") and self.role not in ("prose", "time")
+        return self.distinct == self.rows and self.kind in ("integer", "text") and self.content not in ("prose", "time")
 
     @property
     def is_named_key(self) -> bool:
@@ -68,7 +68,7 @@ class Profile:
         return self.kind == "integer" and self.highest - self.lowest < 2 * self.rows
 
     @cached_property
-    def role(self) -> Role:
+    def content(self) -> Content:
         if self.distinct + (self.present < self.rows) < 2:
             return "constant"
         if self._is_time:
@@ -112,13 +112,13 @@ def _measures(inputs: Inputs, name: str) -> dict[str, str]:
     key = sql.key(value, kind)
     measures = {"present": d.count(key), "distinct": survey.distinct_count(key)}
     if kind in NUMERIC:
-        measures |= {"lowest": survey.lowest(key), "highest": survey.highest(key)}
+        measures |= zip(("lowest", "highest"), extremes(d, key), strict=True)
     if kind == "float":
         measures["fractions"] = survey.rows_where(sql.has_fraction(key))
     if kind == "text":
         text = d.as_text(value)
         filled = inputs.sql.select.case(survey.is_not(sql.is_gap(value)), text, None)
-        measures |= {"lowest": survey.lowest(filled), "highest": survey.highest(filled)}
+        measures |= zip(("lowest", "highest"), extremes(d, filled), strict=True)
         conditions = {"numbers": d.spells_number(text), "gaps": sql.is_gap(value), "prose": sql.is_prose(value)}
         measures |= {each: survey.rows_where(condition) for each, condition in conditions.items()}
     return measures
@@ -133,17 +133,18 @@ class Leaks:
         self._task, self._label = inputs.facts.label.task, inputs.label_sql
         if self._task != "multiclass":
             self._label = self._sql.finite(self._label)
-            ((mean,),) = ask(inputs.sql.survey.measured(ref(SOURCE), [self._sql.mean(self._label)]))
+            average = inputs.sql.select.function("avg", [self._label])
+            ((mean,),) = ask(inputs.sql.survey.measured(ref(SOURCE), [average]))
             self._label = self._sql.centred(self._label, float(mean or 0))
         self._variance = self._within(None) or 0.0
 
     def has(self, column: Profile) -> bool:
-        if column.role == "constant" or not self._variance:
+        if column.content == "constant" or not self._variance:
             return False
         within = self._within(self._sql.key(*self._inputs.column(column.name)))
         if within is not None and within < _UNEXPLAINED * self._variance:
             return True
-        return column.role in ("number", "gappy") and self._task != "multiclass" and self._follows(column)
+        return column.content in ("number", "gappy") and self._task != "multiclass" and self._follows(column)
 
     def _within(self, key: str | None) -> float | None:
         """The label's variance among rows that share a key, if enough do."""

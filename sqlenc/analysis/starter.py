@@ -11,7 +11,7 @@ from typing import Any, get_args
 import jinja2
 
 from sqlenc.analysis.labels import affirmative, find_label
-from sqlenc.analysis.profile import FEW, Leaks, Profile, Role, profiles
+from sqlenc.analysis.profile import FEW, Content, Leaks, Profile, profiles
 from sqlenc.compiler.dialects import TEMPLATES
 from sqlenc.compiler.facts import Facts, Label, as_value
 from sqlenc.compiler.inputs import Inputs, Roles
@@ -59,20 +59,20 @@ def starter_spec(
         outcome = columns.pop(target) if target else None
         key = _row_key(list(columns.values()), is_table)
         columns.pop(key or "", None)
-        role_of: dict[Profile, Role] = {column: column.role for column in columns.values()}
+        contents: dict[Profile, Content] = {column: column.content for column in columns.values()}
         label, guessed = _label(outcome, positive, inputs, work.ask) if outcome else (None, False)
         if label:
             leaks = Leaks(Inputs(roles, replace(inputs.facts, label=label), found, work.d), work.ask)
-            role_of |= {column: "leak" for column in role_of if leaks.has(column)}
+            contents |= {column: "leak" for column in contents if leaks.has(column)}
 
-    by_role = {role: [column for column in role_of if role_of[column] == role] for role in get_args(Role)}
-    if by_role["leak"]:
-        names = listed(repr(column.name) for column in by_role["leak"])
+    by_content = {each: [column for column in contents if contents[column] == each] for each in get_args(Content)}
+    if by_content["leak"]:
+        names = listed(repr(column.name) for column in by_content["leak"])
         log.warning("%s: %r can be told almost exactly from %s. Check for a leak.", found.label, target, names)
     # Where nothing else is left, a spec that encodes a doubtful column still shows the way.
-    categories = by_role.pop("category") or [column for column in by_role["leak"] if column.role == "category"]
-    doubtful = any(role_of[column] == "leak" for column in categories)
-    by_role["leak"] = [column for column in by_role["leak"] if column not in categories]
+    categories = by_content.pop("category") or [column for column in by_content["leak"] if column.content == "category"]
+    doubtful = any(contents[column] == "leak" for column in categories)
+    by_content["leak"] = [column for column in by_content["leak"] if column not in categories]
     if not categories:
         raise DataError(
             f"{found.label} has no column that looks like a category: its columns hold numbers, times, free text, or "
@@ -80,7 +80,7 @@ def starter_spec(
             "`encoders: [{type: count, columns: [NAME]}]`."
         )
     too_many_classes = label is not None and label.task == "multiclass" and len(label.classes) > _MOST_CLASSES
-    time = max(by_role["time"], key=lambda column: (column.present, column.distinct), default=None)
+    time = max(by_content["time"], key=lambda column: (column.present, column.distinct), default=None)
     scheme = _scheme(time, has_identity=bool(key) or not is_table)
     supervised = label is not None and scheme is not None and not too_many_classes
     return _render(
@@ -99,7 +99,7 @@ def starter_spec(
         encoders=_encoders(categories, supervised=supervised),
         doubtful=doubtful,
         too_many_classes=too_many_classes,
-        passed={role: [column.name for column in each] for role, each in by_role.items() if each},
+        passed={content: [column.name for column in each] for content, each in by_content.items() if each},
     )
 
 
@@ -107,7 +107,7 @@ def _row_key(columns: Sequence[Profile], is_table: bool) -> str | None:
     """A measure can be unique by chance, so a key must look like one, unless a table needs whatever there is."""
     keys = [column for column in columns if column.is_key]
     named = [column for column in keys if column.is_named_key]
-    leading = [column for column in keys if column is columns[0] and (column.is_serial or column.role == "unique")]
+    leading = [column for column in keys if column is columns[0] and (column.is_serial or column.content == "unique")]
     return next((column.name for column in named + leading + keys * is_table), None)
 
 

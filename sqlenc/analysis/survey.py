@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlenc.analysis.labels import declared_label, find_label
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.expressions import d, sql
+from sqlenc.compiler.expressions import call, d, sql
 from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.options import MAX_FOLDS
@@ -14,7 +14,7 @@ from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.compiler.queries import Rows
 from sqlenc.encoders.base import MAX_COLUMNS, Probe
 from sqlenc.encoders.vocabulary import Coded
-from sqlenc.engines.base import Ask, wide_kinds
+from sqlenc.engines.base import Ask, extremes, wide_kinds
 from sqlenc.errors import DataError, SpecError, listed
 from sqlenc.spec import Spec
 
@@ -110,10 +110,9 @@ def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
 
 def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
     """Refuse rows that cannot be fitted, or added to a fitted model."""
-    survey = inputs.sql.survey
     numbered = spec.id and inputs.source.kind(spec.id) == inputs.facts.kinds[spec.id] == "integer"
-    extremes = [measure(inputs.key_sql(str(spec.id))) for measure in (survey.lowest, survey.highest) if numbered]
-    rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), extremes)
+    ends = extremes(inputs.d, inputs.key_sql(str(spec.id))) if numbered else []
+    rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), ends)
     if rows == 0:
         raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. Check the source.")
     if not spec.id:
@@ -121,10 +120,11 @@ def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
     key, hashed = inputs.key(spec.id), inputs.random(inputs.integer(), "batch")
     dense = bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
     distinct = d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)
-    measures = [distinct, sql.survey.total(hashed)]
+    measures = [distinct, call("sum", hashed)]
     ids, fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
     if ids < rows:
-        found = listed(repr(value) for (value,) in ask(survey.repeated(ref(SOURCE), inputs.key_sql(spec.id))))
+        commonest = ask(inputs.sql.survey.tally(ref(SOURCE), inputs.key_sql(spec.id), key.kind, 5))
+        found = listed(repr(value) for value, count in commonest if count > 1)
         raise DataError(
             f"{inputs.source.label}: the id column {spec.id!r} has duplicates, such as {found}. "
             "Remove the repeated rows, or name a unique column as `id`."
@@ -190,22 +190,17 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     for role, column in required.items():
         if column:
             fix = f"Every row needs its {role}: fill them in, or drop those rows."
-            yield Rule(column, survey.missing(*inputs.column(column)), "is NULL", fix)
+            yield Rule(column, survey.is_not(inputs.sql.values.present(*inputs.column(column))), "is NULL", fix)
     for column in filter(None, [spec.id, training.group, training.fold_column]):
         yield from _conversion(inputs, column, kinds[column])
         yield from _whole(inputs, column) if column != training.fold_column else ()
     if training.time:
         yield from _time_rules(inputs, training.time)
-    if spec.roles.weight:
-        yield from _number_rules(inputs, spec.roles.weight)
-        yield Rule(spec.roles.weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
-    if spec.roles.weight and not spec.roles.counts:
-        yield Rule(
-            spec.roles.weight,
-            survey.tiny(inputs.weight_sql),
-            "is below 1e-100",
-            "Raise those weights, or set them to 0.",
-        )
+    if weight := spec.roles.weight:
+        yield from _number_rules(inputs, weight)
+        yield Rule(weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
+    if weight and not spec.roles.counts:
+        yield Rule(weight, survey.tiny(inputs.weight_sql), "is below 1e-100", "Raise those weights, or set them to 0.")
     if spec.supervised and spec.target:
         yield from _target_rules(spec, inputs, spec.target.column)
 

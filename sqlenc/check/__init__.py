@@ -22,11 +22,11 @@ def check(
 
     The arguments are those of Encoder. A database that cannot be reached is an error, and not a finding.
     """
-    place, findings = ModelLocation(db, schema, dialect, memory_limit), []
-    with place.workspace(write=True):
+    location, findings = ModelLocation(db, schema, dialect, memory_limit), []
+    with location.workspace(write=True):
         pass
     for name, (claim, prove) in CAPABILITIES.items():
-        trial = Trial(place, schema)
+        trial = Trial(location, schema)
         try:
             try:
                 prove(trial)

@@ -15,8 +15,8 @@ from sqlenc.model.location import ModelLocation
 class Trial:
     """The models and tables of one capability. All their names carry one random mark."""
 
-    def __init__(self, place: ModelLocation, schema: str | None) -> None:
-        self.location, self.schema, self._mark = place, schema, f"check_{secrets.token_hex(6)}"
+    def __init__(self, location: ModelLocation, schema: str | None) -> None:
+        self.location, self.schema, self._mark = location, schema, f"check_{secrets.token_hex(6)}"
 
     def encoder(self, *encoders: dict[str, Any], training: dict[str, Any] | None = None, **spec: Any) -> Encoder:
         """Its encoders read the column c unless they say otherwise. With `training`, the target is y."""

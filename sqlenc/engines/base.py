@@ -48,9 +48,15 @@ def _plain_type(type_name: str | bytes) -> str:
     return name
 
 
+def extremes(d: Dialect, value: str) -> list[str]:
+    """The aggregates for the lowest and the highest of a value."""
+    return [d.sql.select.function(name, [value]) for name in ("min", "max")]
+
+
 def wide_kinds(d: Dialect, table: str, names: Sequence[str], ask: Ask) -> dict[str, Kind]:
     """The kinds of columns of whole numbers that may not fit 64 bits. In SQL, the comparison itself can overflow."""
-    found = ask(d.sql.survey.extremes(table, names))[0] if names else ()
+    measures = [each for name in names for each in extremes(d, d.sql.values.column(name))]
+    found = ask(d.sql.survey.measured(table, measures))[0] if names else ()
     ends = (Decimal(str(end or 0)) for end in found)
     fits = [end.is_finite() and -(2**63) <= end < 2**63 for end in ends]
     return {name: "integer" if fits[2 * place] and fits[2 * place + 1] else "text" for place, name in enumerate(names)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.names import shorten
 from sqlenc.compiler.plan import SOURCE, Plan, Select, Step
-from sqlenc.engines.base import Session, Subquery, Table, log
+from sqlenc.engines.base import Session, Table, log
 from sqlenc.errors import DatabaseError, DataError
 
 if TYPE_CHECKING:
@@ -133,11 +133,10 @@ class Workspace:
                 self.session.query(statement, f"creating the schema {namespace[-1]}")
 
     def drop(self, table: Table) -> None:
-        if not isinstance(table, Subquery):
-            self.session.query(self.d.drop_table(table.sql(self.d)), f"dropping {table}")
-            if table in self._displaced:
-                self.session.query(self.d.drop_view(table.sql(self.d)), f"dropping {table}")
-            self._scratch.pop(table, None)
+        self.session.query(self.d.drop_table(table.sql(self.d)), f"dropping {table}")
+        if table in self._displaced:
+            self.session.query(self.d.drop_view(table.sql(self.d)), f"dropping {table}")
+        self._scratch.pop(table, None)
 
     def rename(self, table: Table, to: Table) -> None:
         """Fails if the new name is taken."""

@@ -30,14 +30,6 @@ Path = tuple[str, ...]  # the source columns that decide a value
 
 
 @dataclass(frozen=True)
-class Part:
-    """One feature's rows of a stack, as a subquery."""
-
-    table: str
-    keys: tuple[Key, ...]
-
-
-@dataclass(frozen=True)
 class Scored:
     """Categories in their own types, the numbers that came with them, and their encoded values."""
 
@@ -85,11 +77,14 @@ class Categories:
         spec, columns = self.model.spec, () if self.model.spec.sparse else self.model.contents.columns
         return [each for each in columns if spec.encoders[each.encoder] is encoding and each.inputs == feature.columns]
 
-    def stats(self, path: Path) -> Part:
-        """The counts by category of a path that the model keeps; with no path, those of all rows."""
+    def keys(self, path: Path) -> tuple[Key, ...]:
+        return self.row.inputs.grouping(path).keys
+
+    def stats(self, path: Path) -> str:
+        """A subquery of the counts by category of a path that the model keeps; with no path, those of all rows."""
         group = self.row.inputs.grouping(path)
         select = self._old.stats(group) if self._old else sql.stacks.part(ref("stats"), [group.name])
-        return Part(self.sql.select.subquery(self.row.inputs.alone(select)), group.keys)
+        return str(self.sql.select.subquery(self.row.inputs.alone(select)))
 
     def ask(self, value: Expr) -> Any:
         """What is the same for every new row, such as a feature's m."""
@@ -102,10 +97,10 @@ class Categories:
         assert result
         return self.work.resolve(Select.parse(result.resolve(lambda name: table if name == SOURCE else ref(name))))
 
-    def counted(self, stats: Part, path: Path, carried: Sequence[str], columns: Sequence[Column]) -> Scored:
+    def counted(self, stats: str, path: Path, carried: Sequence[str], columns: Sequence[Column]) -> Scored:
         """Scores the categories of a table that is keyed like the stats of `path`, and has the `carried` numbers."""
         names = {f"carried__{place}": name for place, name in enumerate(carried)}
-        return self._score(self.sql.categories.as_source(stats.table, stats.keys, path, names), path, names, columns)
+        return self._score(self.sql.categories.as_source(stats, self.keys(path), path, names), path, names, columns)
 
     def coded(self, encoding: Coded, feature: Feature) -> Scored:
         """Scores the categories that have a code to themselves."""
@@ -120,28 +115,23 @@ class Categories:
             }
             table = self.work.adopt(f"listed_{feature.id.replace('.', '_')}", pa.table(listed))
             return self._score(table.sql(self.work.d), path, {}, columns)
-        stats = self.stats(path)
-        table = self.sql.categories.as_source(stats.table, stats.keys, path, {})
-        return self._score(
-            table, path, {}, columns, compare(Lookup(encoding.codes, self.row.inputs.grouping(path), "is_rare"), "=", 0)
-        )
+        table = self.sql.categories.as_source(self.stats(path), self.keys(path), path, {})
+        is_rare = Lookup(encoding.codes, self.row.inputs.grouping(path), "is_rare")
+        return self._score(table, path, {}, columns, compare(is_rare, "=", 0))
 
     def _score(
         self, table: str, path: Path, carried: dict[str, str], columns: Sequence[Column], where: Expr | None = None
     ) -> Scored:
         import pyarrow as pa
 
-        kinds, outputs = (
-            self.model.contents.facts.kinds,
-            {each.name: output for each, output in self._compiler.outputs.items()},
-        )
+        kinds = self.model.contents.facts.kinds
+        outputs = {each.name: output for each, output in self._compiler.outputs.items()}
         values = [*map(self.row.inputs.passed, [*path, *carried]), *(outputs[each.name].value for each in columns)]
         held: list[Kind] = [self._held[name] for name in path]
         held += ["float"] * len(carried)
         types = {f"scored__{place}": kind for place, kind in enumerate(held + [each.kind for each in columns])}
-        found = iter(
-            self.work.session.download(self._select(dict(zip(types, values, strict=True)), table, where), types).columns
-        )
+        select = self._select(dict(zip(types, values, strict=True)), table, where)
+        found = iter(self.work.session.download(select, types).columns)
         return Scored(
             pa.table({name: next(found).cast(_arrow_type(kinds[name])) for name in path}),
             pa.table({name: next(found).cast(pa.float64()) for name in carried.values()}),
@@ -175,9 +165,8 @@ def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
         )
     columns = [column for each in features if set(path_of(*each)) <= set(path) for column in categories.columns(*each)]
     sums = [outcome.total.name for outcome in categories.row.outcomes]
-    scored = categories.counted(
-        categories.stats(path), path, ["row_count", *(["label_count", *sums] if sums else [])], columns
-    )
+    carried = ["row_count", *(["label_count", *sums] if sums else [])]
+    scored = categories.counted(categories.stats(path), path, carried, columns)
     namer = Namer([*path, *scored.encoded.column_names])
     counts = [namer.claim(name) for name in scored.carried.column_names]
     table = pa.table(

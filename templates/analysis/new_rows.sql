@@ -1,26 +1,29 @@
 {# New rows, compared with the categories that a model knows. `column` is a new_rows.Known. #}
 
+{# What follows FROM for about `most` of the `rows`: evenly spaced ones if they have a position, and otherwise any. #}
+{% macro sample(table, position, rows, most) %}
+{% set stride = rows // most // 2 * 2 + 1 %}
+{{ table }} as source
+{% if position and stride > 1 %}
+where {{ d.mod(position, stride) }} = 0
+{% elif rows > most and not position %}
+{{ d.any_rows(most) }}
+{% endif %}
+{% endmacro %}
+
 {# A sample of the rows' keys, and `known.row_count` where the model has the key. #}
 {% macro compared(sample, column) %}
-from (
-    select {{ column.value }} as category
-    from {{ sample.table }} as source
-{% if sample.stride > 1 %}
-    where {{ d.mod(sample.position, sample.stride) }} = 0
-{% elif sample.limit %}
-    {{ d.any_rows(sample.limit) }}
-{% endif %}
-) as fresh
-left join {{ sql.new_rows.known(column) }} as known
+from (select {{ column.value }} as category from {{ sample }}) as fresh
+left join {{ column.table }} as known
     on {{ d.same('fresh.category', 'known.category', column.kind) }}
 {% endmacro %}
 
-{# Each value of the column that training had, with its number of rows. #}
-{% macro known(column) %}
-{% if column.is_crossed %}
-(select stats.{{ column.key }} as category, sum(stats.{{ column.size }}) as row_count from {{ column.stats }} as stats group by stats.{{ column.key }})
+{# Each value that training had in one key of `stats`, with its number of rows. #}
+{% macro known(stats, key, size, is_crossed) %}
+{% if is_crossed %}
+(select stats.{{ key }} as category, sum(stats.{{ size }}) as row_count from {{ stats }} as stats group by stats.{{ key }})
 {% else %}
-(select stats.{{ column.key }} as category, stats.{{ column.size }} as row_count from {{ column.stats }} as stats)
+(select stats.{{ key }} as category, stats.{{ size }} as row_count from {{ stats }} as stats)
 {% endif %}
 {% endmacro %}
 
@@ -51,14 +54,14 @@ order by 2 desc, 1
 {# The known values that are one of these spellings, but for letter case and outer spaces. #}
 {% macro spelled_like(column, spellings) %}
 select {{ d.spelling('known.category') }} as spelled
-from {{ sql.new_rows.known(column) }} as known
+from {{ column.table }} as known
 where lower({{ d.trim(d.spelling('known.category')) }}) in ({% for each in spellings %}{{ d.text(each) }}{{ ', ' if not loop.last }}{% endfor %})
 {% endmacro %}
 
 {# The training rows, and those that were alone with their value: the share of unseen values to expect. #}
 {% macro lone(column) %}
 select sum(known.row_count) as row_total, {{ sql.survey.rows_where('known.row_count = 1') }} as lone_rows
-from {{ sql.new_rows.known(column) }} as known
+from {{ column.table }} as known
 {% endmacro %}
 
 {# The number of values; and for text, how it spells true and false, how many values end in .0, and its first value. #}
@@ -73,14 +76,14 @@ select
     {{ sql.survey.rows_where(text ~ " like '%.0'") }} as padded,
     min({{ text }}) as first_value
 {% endif %}
-from {{ sql.new_rows.known(column) }} as known
+from {{ column.table }} as known
 {% endmacro %}
 
 {# The number of values that the new rows hold more or less often than the training rows did. #}
 {% macro differences(table, column) %}
 select {{ d.count('*') }} as value_count
 from (select {{ column.value }} as category, {{ d.count('*') }} as row_count from {{ table }} as source group by {{ column.value }}) as fresh
-left join {{ sql.new_rows.known(column) }} as known
+left join {{ column.table }} as known
     on {{ d.same('fresh.category', 'known.category', column.kind) }}
 where fresh.row_count <> coalesce(known.row_count, 0)
 {{ d.query_settings }}

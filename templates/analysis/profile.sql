@@ -22,10 +22,6 @@
 case when abs({{ number }}) < 1e50 then {{ number }} end
 {% endmacro %}
 
-{% macro mean(number) %}
-avg({{ number }})
-{% endmacro %}
-
 {% macro centred(number, mean) %}
 ({{ number }} - {{ d.number(mean) }})
 {% endmacro %}

@@ -91,12 +91,6 @@ from (
 where {{ sql.values.among('ranked.place', places) }}
 {% endmacro %}
 
-{% macro total(stats, totals, term) %}
-select sum({{ term }}) as total
-from {{ stats }} as stats
-cross join {{ totals }} as totals
-{% endmacro %}
-
 {# The new rows whose category training had. #}
 {% macro seen(stats, fresh, keys) %}
 select coalesce(sum(fresh.row_count), 0) as seen_rows
@@ -130,9 +124,4 @@ bins as (
 select {{ d.count('*') }} as bin_count, sum(({{ a }} - {{ b }}) * {{ d.ln(a ~ ' / ' ~ b) }}) as stability
 from bins
 where trained_rows + fresh_rows > 0
-{% endmacro %}
-
-{% macro read(table, columns) %}
-select {{ columns | join(', ') }}
-from {{ table }} as fitted
 {% endmacro %}

@@ -69,7 +69,7 @@ encoders:
 {% if passed %}
 
 # Not encoded, and passed on as they are. To drop some, list the others under `keep`.
-  {% for role, names in passed.items() %}
+  {% for content, names in passed.items() %}
 # - {{ {
       'leak': 'WARNING, these all but restate the target; do not train on them unless they are known beforehand',
       'number': 'numbers (encode any that are codes)',
@@ -78,7 +78,7 @@ encoders:
       'constant': 'one value or none',
       'unique': 'a new value in nearly every row, so nothing to learn',
       'prose': 'free text',
-    }[role] }}:
+    }[content] }}:
     {% for line in names | map('text') | batch(8) %}
 #     {{ line | join(', ') }}
     {% endfor %}

@@ -17,27 +17,6 @@ from {{ table }} as source
 {{ d.count('distinct ' ~ value) }}
 {% endmacro %}
 
-{% macro lowest(value) %}
-min({{ value }})
-{% endmacro %}
-
-{% macro highest(value) %}
-max({{ value }})
-{% endmacro %}
-
-{% macro total(value) %}
-sum({{ value }})
-{% endmacro %}
-
-{% macro extremes(table, names) %}
-select
-{% for name in names %}
-    min({{ sql.values.column(name) }}) as lowest_{{ loop.index }},
-    max({{ sql.values.column(name) }}) as highest_{{ loop.index }}{{ ',' if not loop.last }}
-{% endfor %}
-from {{ table }} as source
-{% endmacro %}
-
 {# The kind that keeps a decimal's values apart: a double holds any 15 digits. Longer whole numbers are 'wide'. #}
 {% macro kind_of_decimal(column) %}
 {% set digits = sql.values.digits(column) %}
@@ -62,10 +41,6 @@ order by levels.found
 
 {# ---- Conditions that find bad rows ---- #}
 
-{% macro missing(value, kind) %}
-not ({{ sql.values.present(value, kind) }})
-{% endmacro %}
-
 {# Infinite, or so large that its square would be. #}
 {% macro infinite(number) %}
 abs({{ number }}) > {{ d.number(1e100) }}
@@ -83,6 +58,10 @@ abs({{ number }}) > {{ d.number(1e100) }}
 
 {% macro negative(number) %}
 {{ number }} < 0
+{% endmacro %}
+
+{% macro is_not(condition) %}
+not ({{ condition }})
 {% endmacro %}
 
 {% macro outside(key, values) %}
@@ -115,15 +94,6 @@ from {{ table }} as source
 {{ d.count(key) }} - {{ sql.survey.distinct_count(key) }}
 {% endmacro %}
 
-{% macro repeated(table, key) %}
-select {{ key }} as found
-from {{ table }} as source
-group by {{ key }}
-having {{ d.count('*') }} > 1
-order by 1
-{{ d.limit(5) }}
-{% endmacro %}
-
 {# The values of a key with their weight, commonest first. #}
 {% macro tally(table, key, kind, most) %}
 select {{ sql.values.spelled('tally.found', kind) }} as spelled, tally.row_count
@@ -147,8 +117,4 @@ select
     {{ 'sum(' ~ weight ~ ')' if weight else d.count('*') }} as row_count
 from {{ table }} as source
 group by {{ keys | join(', ', attribute='value') }}
-{% endmacro %}
-
-{% macro is_not(condition) %}
-not ({{ condition }})
 {% endmacro %}

@@ -24,7 +24,7 @@ select
 {% endmacro %}
 
 {% macro is_constant(value) %}
-{{ sql.select.case(sql.survey.lowest(value) ~ ' < ' ~ sql.survey.highest(value), 0, 1) }}
+case when min({{ value }}) < max({{ value }}) then 0 else 1 end
 {% endmacro %}
 
 {% macro unseen_share(known) %}

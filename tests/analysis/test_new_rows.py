@@ -95,7 +95,10 @@ def test_a_value_is_the_same_category_from_any_source_or_is_refused(engine, tmp_
         return as_source(kind, values, engine, tmp_path)
 
     for fitted in types:
-        encoder = sqlenc.Encoder(COUNT, engine.db).fit(source(fitted.take([0, 1, 1, 2, 2, 2])), overwrite=True)
+        training = source(fitted.take([0, 1, 1, 2, 2, 2]))
+        encoder = sqlenc.Encoder(COUNT, engine.db).fit(training, overwrite=True)
+        if str(training).endswith(".csv") and str(fitted[0]).endswith(".00"):
+            fitted = fitted.cast(pa.string())  # in a file, a category that ends in .00 is text
         for scored in types:
             try:
                 outcomes.append(counts(encoder, source(scored)))

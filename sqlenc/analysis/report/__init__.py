@@ -8,7 +8,6 @@ from pathlib import Path
 import jinja2
 
 from sqlenc.analysis.report import charts, flags, measuring
-from sqlenc.analysis.report.figures import Figures
 from sqlenc.compiler.dialects import TEMPLATES
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io.guard import Held, check_file
@@ -20,8 +19,10 @@ from sqlenc.model.manifest import Model
 class Report:
     """A page without scripts, which loads nothing. `figures` holds its numbers."""
 
-    def __init__(self, model: Model, figures: Figures, held: Held) -> None:
-        self.figures, self._model, self._held = figures, model, held
+    def __init__(self, model: Model, work: Workspace, opened: Opened | None, held: Held) -> None:
+        """The model's tables are the refs of `work`, where any new rows are open too."""
+        self.figures = measuring.Measurer(model, work, opened).figures()
+        self._model, self._held = model, held
 
     def __repr__(self) -> str:
         return f"<sqlenc report on {self._model.spec.name!r}>"
@@ -55,11 +56,6 @@ class Report:
             file.publish()
         finally:
             file.discard()
-
-
-def report(model: Model, work: Workspace, opened: Opened | None, held: Held) -> Report:
-    """The report on a model whose tables are the refs of `work`, and on the new rows that are open there, if any."""
-    return Report(model, measuring.Measurer(model, work, opened).figures(), held)
 
 
 def _percent(share: float) -> str:

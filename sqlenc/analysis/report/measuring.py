@@ -6,10 +6,11 @@ from typing import Any
 
 from sqlenc.analysis.report.figures import Category, Drift, Figures, Profile, Section, Signal, Target
 from sqlenc.analysis.survey import check_new_rows
-from sqlenc.compiler.expressions import column, sql
+from sqlenc.compiler.expressions import call, column, sql
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import output_name
 from sqlenc.compiler.plan import SOURCE, Column, ref
+from sqlenc.compiler.queries import Key
 from sqlenc.compiler.row import Outcome
 from sqlenc.compiler.tables import Lookup, Smoothing
 from sqlenc.encoders.base import Encoding, Feature
@@ -18,7 +19,7 @@ from sqlenc.encoders.target import Histogram, Information, TargetMean, WeightOfE
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DataError
 from sqlenc.io.sources import Opened
-from sqlenc.model.categories import Categories, Part, Path, path_of
+from sqlenc.model.categories import Categories, Path, path_of
 from sqlenc.model.manifest import Model
 
 TOP = 8  # categories in a column's table
@@ -50,14 +51,11 @@ class Measurer:
         self.spec, self.facts, self.work, self.sql = model.spec, model.contents.facts, work, work.d.sql
         self.categories = Categories(model, work)
         self.row = row = self.categories.row
-        self.size, self.labels, self.overall = (
-            row.plain_rows.name,
-            row.plain_labels.name,
-            self.categories.stats(()).table,
-        )
+        self.size, self.labels = row.plain_rows.name, row.plain_labels.name
+        self.overall = self.categories.stats(())
         sums = [outcome.total.name for outcome in row.outcomes]
         names = list(dict.fromkeys([self.size, *([self.labels, "label_count", *sums] if sums else [])]))
-        self.totals = dict(zip(names, self._numbers(self.sql.report.read(self.overall, names)), strict=True))
+        self.totals = dict(zip(names, self._numbers(self.sql.select.picked(self.overall, names)), strict=True))
         self.rows = max(self.totals[self.size], 1)
         # Means are shown for the first of these: the target, or its commonest class.
         self.outcomes = sorted(row.outcomes, key=lambda outcome: -self.totals[outcome.total.name])[:MAX_CLASSES]
@@ -104,32 +102,33 @@ class Measurer:
             tuple(dict.fromkeys(encoding.type for encoding, _ in features)),
             tuple(column.name for each in features for column in self.categories.columns(*each)),
             any(encoding.splits for encoding, _ in features),
-            self._profile(self.categories.stats(path), path, features) if path in self.spec.counted else None,
+            self._profile(path, features) if path in self.spec.counted else None,
         )
 
-    def _profile(self, stats: Part, path: Path, features: Features) -> Profile:
+    def _profile(self, path: Path, features: Features) -> Profile:
         report, subquery = self.sql.report, self.sql.select.subquery
+        stats, keys = self.categories.stats(path), self.categories.keys(path)
         limits = (getattr(encoding, "min_count", None) for encoding, _ in features)
         rare_below = next(filter(None, limits), RARE_BELOW)
-        count, *shape = self._numbers(report.shape(stats.table, stats.keys, self.size, rare_below))
+        count, *shape = self._numbers(report.shape(stats, keys, self.size, rare_below))
         missing, rare, lone = (rows / self.rows for rows in shape)
         fresh = drift = None
         if self.fresh:
             fresh = subquery(self.sql.survey.counts(ref(SOURCE), self.fresh.source_keys(path), None))
-            drift = self._drift(stats, fresh)
-        picked = report.picked(stats.table, stats.keys, list(self.totals), self.size, _places(int(count)), fresh)
-        sample = self._sample(Part(subquery(picked), stats.keys), path, features)
+            drift = self._drift(stats, fresh, keys)
+        picked = report.picked(stats, keys, list(self.totals), self.size, _places(int(count)), fresh)
+        sample = self._sample(subquery(picked), path, features)
         smoothing, signal = self._smoothing(path, features), self._signal(stats, features)
         return Profile(int(count), missing, rare, rare_below, lone, sample, smoothing, signal, drift)
 
-    def _drift(self, stats: Part, fresh: str) -> Drift:
-        report, tables = self.sql.report, (stats.table, fresh, stats.keys)
+    def _drift(self, stats: str, fresh: str, keys: Sequence[Key]) -> Drift:
+        report, tables = self.sql.report, (stats, fresh, keys)
         (seen,) = self._numbers(report.seen(*tables))
         least = max(OWN_BIN * self.rows, RARE_BELOW)
         bins, stability = self._numbers(report.drift(*tables, self.size, least, self.rows, self.fresh_rows))
         return Drift(1 - seen / self.fresh_rows, stability if bins > 1 else None, int(bins))
 
-    def _sample(self, picked: Part, path: Path, features: Features) -> tuple[Category, ...]:
+    def _sample(self, picked: str, path: Path, features: Features) -> tuple[Category, ...]:
         means, offset = self._smoothed_column(features)
         outputs = (self.categories.columns(*each) for each in features)
         narrow = [column for columns in outputs if len(columns) <= _NARROW for column in columns]
@@ -179,7 +178,7 @@ class Measurer:
             return "\N{INFINITY}"
         return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
 
-    def _signal(self, stats: Part, features: Features) -> Signal | None:
+    def _signal(self, stats: str, features: Features) -> Signal | None:
         label = self.facts.label
         if label is None or not (even := self._variances(stats, cautious=False)):
             return None
@@ -193,21 +192,23 @@ class Measurer:
             information=None if label.task == "regression" else self._information(stats, features),
         )
 
-    def _variances(self, stats: Part, *, cautious: bool) -> dict[Outcome, _Variance]:
+    def _variances(self, stats: str, *, cautious: bool) -> dict[Outcome, _Variance]:
         """Of each outcome that varies. If `cautious`, it allows for a few rows holding most of a category's weight."""
         found = {}
         for outcome in self.outcomes:
             moments = [measure.name for measure in outcome.moments]
-            select = self.sql.report.left_out(stats.table, self.overall, self.labels, *moments, TRIED_M, cautious)
+            select = self.sql.report.left_out(stats, self.overall, self.labels, *moments, TRIED_M, cautious)
             total, *errors = self._numbers(select)
             if total > 0:
                 found[outcome] = _Variance(total, max(total - min(errors), 0))
         return found
 
-    def _information(self, stats: Part, features: Features) -> float:
+    def _information(self, stats: str, features: Features) -> float:
         a = next((each.regularization for each, _ in features if isinstance(each, WeightOfEvidence)), 1.0)
         term = Information(a).term(self.row, self.outcomes[0], lambda each: column("totals", each.name))
-        return self._numbers(self.row.inputs.alone(sql.report.total(stats.table, self.overall, term)))[0]
+        totals = sql.select.cross_join(self.overall, "totals")
+        select = sql.select.rows(stats, "stats", [totals], {"total": call("sum", term)})
+        return self._numbers(self.row.inputs.alone(select))[0]
 
 
 def _places(count: int) -> list[int]:
