@@ -18,8 +18,6 @@ from sqlenc.errors import DatabaseError, DataError, SqlencError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from sqlenc.engines.duck import DuckSession
-
 log = logging.getLogger("sqlenc")
 
 Ask = Callable[[str], Sequence[Sequence[Any]]]  # runs a SELECT, and gives its rows
@@ -109,7 +107,8 @@ class Session(ABC):
 
     # What the driver raises. Most raise more than their DB-API errors: those of HTTP, Thrift, gRPC and sockets.
     failures: tuple[type[BaseException], ...] = (Exception,)
-    is_local = False  # whether it is its own `local`
+    is_local = False  # whether it is DuckDB, which reads files and frames where they are
+    memory_limit: str | None = None  # if it is not, for the DuckDB that reads and writes its files
     may_build = True  # whether the steps of a plan may become tables
 
     def __init__(self, connection: Any, dialect: Dialect) -> None:
@@ -198,11 +197,6 @@ class Session(ABC):
     @abstractmethod
     def download(self, sql: str, kinds: Mapping[str, Kind]) -> "pa.Table":
         """The result of a SELECT. `kinds` has all of its columns, in order."""
-
-    @property
-    @abstractmethod
-    def local(self) -> "DuckSession":
-        """The DuckDB that reads and writes its files."""
 
     @cached_property
     def temporary(self) -> Sequence[str]:

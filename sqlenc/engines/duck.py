@@ -19,7 +19,6 @@ from sqlenc.compiler.dialects import Dialect, get_dialect
 from sqlenc.compiler.facts import Kind
 from sqlenc.engines.base import Backend, Session, Table
 from sqlenc.errors import DatabaseError, SpecError, SqlencError
-from sqlenc.io.datafile import is_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -82,10 +81,6 @@ class DuckSession(Session):
         with self.doing("fetching rows", sql):
             return self.connection.sql(sql).to_arrow_reader(100_000)
 
-    @property
-    def local(self) -> "DuckSession":
-        return self
-
 
 class Duck(Backend):
     """A file is open only while an operation runs, and read-only if it can be, so that processes can share it."""
@@ -101,20 +96,16 @@ class Duck(Backend):
             raise SpecError(f"The dialect {dialect!r} cannot run in DuckDB. Remove it, or give another `db`.")
         self._memory_limit = memory_limit
         self._borrowed = db if isinstance(db, duckdb.DuckDBPyConnection) else None
-        self._path = (
-            Path(db).expanduser().absolute() if isinstance(db, str | os.PathLike) and db != ":memory:" else None
-        )
+        self.path = Path(db).expanduser().absolute() if isinstance(db, str | os.PathLike) and db != ":memory:" else None
         self._memory: duckdb.DuckDBPyConnection | None = None
         self._lock = threading.RLock()
-        if self._path and re.search(r"(?i)(password|pwd)=|:.*@", str(db)):
+        if self.path and re.search(r"(?i)(password|pwd)=|:.*@", str(db)):
             raise DatabaseError(
                 "`db` looks like a connection string. Write it as a URL: dialect://user:password@host/name."
             )
-        self.label = str(db) if self._path else "DuckDB"
-        if self._path and is_file(self._path.name):
-            raise self._not_a_database()
+        self.label = str(db) if self.path else "DuckDB"
 
-    def _not_a_database(self) -> DatabaseError:
+    def not_a_database(self) -> DatabaseError:
         return DatabaseError(
             f"{self.label} cannot hold models: `db` (--db) is a DuckDB database, such as models.duckdb, or a URL, "
             "such as sqlite:///models.sqlite. A data file is given as the source."
@@ -155,14 +146,14 @@ class Duck(Backend):
         if self._borrowed:
             with self._lock:
                 yield DuckSession(self._borrowed, self.dialect)
-        elif self._path is None or not (write or self._path.exists()):
+        elif self.path is None or not (write or self.path.exists()):
             with self._lock:
                 self._memory = self._memory or self._in_memory()
                 cursor = self._memory.cursor()
             with cursor:
                 yield DuckSession(cursor, self.dialect)
         else:
-            with self._file(self._path, write) as session:
+            with self._file(self.path, write) as session:
                 yield session
 
     def _in_memory(self) -> duckdb.DuckDBPyConnection:
@@ -178,7 +169,7 @@ class Duck(Backend):
         with self._open(path, write) as connection:
             session = DuckSession(connection, self.dialect)
             if not session.query(self.dialect.is_own_file, "connecting")[0][0]:
-                raise self._not_a_database()
+                raise self.not_a_database()
             try:
                 self._configured(connection)
                 yield session
@@ -196,7 +187,7 @@ class Duck(Backend):
                     return duckdb.connect(path, read_only=read_only)
             except duckdb.Error as error:
                 if re.search(r"not a valid DuckDB database|sqlite_scanner", str(error)):
-                    raise self._not_a_database() from None
+                    raise self.not_a_database() from None
                 here = isinstance(error, duckdb.ConnectionException) or "handle conflict" in str(error)
                 busy = here or "lock" in str(error).lower()
                 if not busy or time.monotonic() > deadline:

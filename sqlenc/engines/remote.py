@@ -4,7 +4,6 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,6 @@ from sqlenc.errors import DataError
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from sqlenc.engines.duck import DuckSession
 
 # The most that every engine takes in one INSERT.
 _INSERT_ROWS, _INSERT_BYTES = 1000, 500_000
@@ -29,18 +26,12 @@ _CHANGED_BY_DRIVERS = r"interval\b.*|jsonb?"
 class RemoteSession(Session):
     def __init__(self, connection: Any, dialect: Dialect, memory_limit: str | None, *, write: bool) -> None:
         super().__init__(connection, dialect)
-        self.may_build, self._memory_limit = write, memory_limit
+        self.may_build, self.memory_limit = write, memory_limit
         # By column name, the types that rows had when they were read or sent, which a download gives back.
         self._declared: dict[str, str] = {}
         self._uploaded: dict[str, pa.DataType] = {}
         self._fractions_as_text: set[str] = set()
         self._losses: dict[str, str] = {}  # see transfer.outgoing
-
-    @cached_property
-    def local(self) -> "DuckSession":
-        from sqlenc.engines.duck import Duck
-
-        return self.cleanup.enter_context(Duck(None, self._memory_limit).session(write=False))
 
     def columns(self, table: Table) -> dict[str, Kind]:
         types = self.types(table)

@@ -5,11 +5,13 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.names import shorten
 from sqlenc.compiler.plan import SOURCE, Plan, Select, Step
 from sqlenc.engines.base import Session, Table, log
+from sqlenc.engines.duck import Duck, DuckSession
 from sqlenc.errors import DatabaseError, DataError
 
 if TYPE_CHECKING:
@@ -50,6 +52,13 @@ class Workspace:
         for table in reversed([*self._scratch, *self._lasting]):
             with suppress(DatabaseError):
                 self.drop(table)
+
+    @cached_property
+    def local(self) -> DuckSession:
+        """The DuckDB that reads and writes the run's files."""
+        if isinstance(session := self.session, DuckSession):
+            return session
+        return session.cleanup.enter_context(Duck(None, session.memory_limit).session(write=False))
 
     def scratch_table(self, name: str, namespace: tuple[str, ...] | None = None) -> Table:
         """A free name, whose table is dropped when the run ends."""
@@ -123,8 +132,7 @@ class Workspace:
 
     def adopt(self, name: str, rows: "pa.Table") -> Table:
         """Local rows, for reading only. DuckDB reads them where they are, even from a read-only database."""
-        session = self.session
-        return session.local.register(_in_batches(rows)) if session.is_local else self.upload(name, rows.to_reader())
+        return self.local.register(_in_batches(rows)) if self.session.is_local else self.upload(name, rows.to_reader())
 
     def create_schema(self, namespace: tuple[str, ...]) -> None:
         if namespace and not self.session.has_schema(namespace):

@@ -45,7 +45,7 @@ def as_matrix(work: Workspace, plan: Plan) -> Any:
 
 def to_file(work: Workspace, opened: Opened, plan: Plan, path: Path, like: Path) -> int:
     """Write the rows to `path`, in the format that the name `like` has, and return their number."""
-    local, is_parquet = work.session.local, DataFile(like).format == "parquet"
+    local, is_parquet = work.local, DataFile(like).format == "parquet"
     if work.session.is_local and not (is_parquet and _needs_arrow(work, opened, plan)):
         return files.write(local, select(work, plan), path, like)
     rows = _with_kept(work, opened, plan, path.parent, restore=is_parquet)
@@ -100,7 +100,7 @@ def _with_kept(work: Workspace, opened: Opened, plan: Plan, folder: Path | None 
         nested = [name for name, held in types.items() if re.search(_LOSSY + r"[\[,)]", held)]
         sql = work.d.sql.transfer.with_text(sql, list(kinds), huge + nested) if huge or nested else sql
         with session.doing("fetching rows"):
-            rows = transfer.spooled(session.local.stream(sql), folder) if folder else session.download(sql, kinds)
+            rows = transfer.spooled(work.local.stream(sql), folder) if folder else session.download(sql, kinds)
         for name in huge:
             rows = rows.set_column(list(kinds).index(name), name, conversions.as_numbers(rows[name], fractional=False))
     rows = rows.rename_columns(list(kinds))

@@ -86,7 +86,7 @@ def open_source(
         work.refs[SOURCE] = table = _existing_table(session, str(given))
         source = Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table))
         return Opened(source, table)
-    local, found = session.local, find(pattern := os.fspath(given))
+    local, found = work.local, find(pattern := os.fspath(given))
     table, source, types = files.read(local, pattern, found, reading or Reading(), uses, verbatim=verbatim)
     if local is not session:
         rows = local.stream(local.dialect.sql.select.everything(table.sql(local.dialect)))

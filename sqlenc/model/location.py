@@ -7,7 +7,9 @@ from pathlib import Path
 from sqlenc.compiler.dialects import get_dialect
 from sqlenc.engines import Database, connect
 from sqlenc.engines.base import Backend, Table
+from sqlenc.engines.duck import Duck
 from sqlenc.engines.workspace import Workspace
+from sqlenc.io.datafile import is_file
 from sqlenc.model.store import Store
 
 
@@ -18,6 +20,8 @@ class ModelLocation:
         self, db: Database, schema: str | None = None, dialect: str | None = None, memory_limit: str | None = None
     ) -> None:
         self.backend: Backend = connect(db, dialect=dialect, memory_limit=memory_limit)
+        if isinstance(self.backend, Duck) and self.backend.path and is_file(self.backend.path.name):
+            raise self.backend.not_a_database()
         self._schema = schema
         self.files: dict[Path, str] = {}  # those that it has read, each with what it is
         while dialect and dialect.endswith(".sql"):
