@@ -76,7 +76,8 @@ def test_sql_stays_in_the_templates():
 
 
 def test_compiling_needs_no_database_and_no_frames():
-    code = "import sys, sqlenc.compiling; print(*{'duckdb', 'numpy', 'pandas', 'pyarrow', 'sqlalchemy'} & set(sys.modules))"
+    heavy = {"duckdb", "numpy", "pandas", "pyarrow", "sqlalchemy"}
+    code = f"import sys, sqlenc.compiling; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 

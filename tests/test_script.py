@@ -36,11 +36,20 @@ def run_script(engine, script):
         subprocess.run(psql, input=script.encode(), check=True, env=os.environ | {"PGCLIENTENCODING": "UTF8"})
 
 
+def failure(engine, script):
+    """The engine's message, without the SQL that its driver adds."""
+    with pytest.raises(Exception) as caught:
+        engine.run_script(script)
+    return re.split(r"\[SQL:|while executing|: In scope", str(caught.value))[0]
+
+
 @pytest.mark.parametrize("scheme", ["kfold", "window"])
 def test_the_script_gives_the_same_tables(engine, scheme):
     frame, new = samples.sample(), samples.new_rows()
     spec = samples.spec(scheme, "binary") | {"name": "by_hand"}
     spec["encoders"] += samples.code_encoders()
+    if engine.name == "sqlite":  # which has an MD5 only while sqlenc runs it
+        spec["encoders"] = [each for each in spec["encoders"] if each["type"] != "hash" and "sketch" not in each]
     model = Fitted(engine, spec | {"name": "direct"}, frame)
     script = sqlenc.script(spec, frame, dialect=engine.dialect, table=model.source, score=engine.put(new))
     run_script(engine, script)
@@ -76,14 +85,13 @@ def test_without_a_source_the_spec_must_say_enough(change, message):
 def test_a_script_stops_at_bad_ids(engine, ids, message):
     source = engine.put(pd.DataFrame({"id": pd.array(ids, "Int64"), "c": list("aab"), "y": list("xyz")}))
     script = sqlenc.script(TYPED | {"name": "m"}, dialect=engine.dialect, table=source)
-    with pytest.raises(Exception, match=message):
-        engine.run_script(script)
+    assert re.search(message, failure(engine, script))
     assert engine.tables() == [source]
 
 
 @pytest.mark.parametrize(
     ("folds", "new", "message"),
-    [([], "a", "no rows"), ([1, 1], "a", "Every labelled row"), ([1, 2], "z", "has a value|The spec")],
+    [([], "a", "no rows"), ([1, 1], "a", "Every labelled row"), ([1, 2], "z", "column .+c.+ has")],
 )
 def test_a_script_stops_at_what_a_fit_or_scoring_refuses(engine, folds, new, message):
     spec = {
@@ -95,8 +103,7 @@ def test_a_script_stops_at_what_a_fit_or_scoring_refuses(engine, folds, new, mes
     }
     rows = pd.DataFrame({"f": [0, *folds], "c": "a", "y": 1})[1:].astype({"c": "string"})
     tables = {"table": engine.put(rows), "score": engine.put(pd.DataFrame({"c": [new]}))}
-    with pytest.raises(Exception, match=message):
-        engine.run_script(sqlenc.script(spec, dialect=engine.dialect, **tables))
+    assert re.search(message, failure(engine, sqlenc.script(spec, dialect=engine.dialect, **tables)))
     assert "m_scored" not in engine.tables()
 
 

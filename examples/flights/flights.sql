@@ -195,17 +195,17 @@ select
     visible.integer_category,
     visible.fold,
     coalesce(
-        (visible.label_sum + smoothing_by_fold.m * (overall_visible.label_sum / nullif(overall_visible.label_count, 0)))
-            / nullif(visible.label_count + smoothing_by_fold.m, 0),
+        (visible.label_sum + own_smoothing_by_fold.m * (overall_visible.label_sum / nullif(overall_visible.label_count, 0)))
+            / nullif(visible.label_count + own_smoothing_by_fold.m, 0),
         (overall_visible.label_sum / nullif(overall_visible.label_count, 0))
     ) as encoded_target
 from "flights__visible" as visible
 left join "flights__visible" as overall_visible
     on overall_visible.feature = '(all rows)'
     and overall_visible.fold = visible.fold
-left join "flights__smoothing_by_fold" as smoothing_by_fold
-    on smoothing_by_fold.feature = visible.feature
-    and smoothing_by_fold.fold = visible.fold
+left join "flights__smoothing_by_fold" as own_smoothing_by_fold
+    on own_smoothing_by_fold.feature = visible.feature
+    and own_smoothing_by_fold.fold = visible.fold
 where visible.feature in ('carrier', 'dest', 'tailnum', 'carrier x flight');
 
 -- The training rows, encoded without leaking their labels.
@@ -277,7 +277,7 @@ source_rows as (
     from typed as source
 ),
 
-overall as (
+from_stats as (
     select
         max(stack.label_sum) as label_sum,
         max(stack.label_count) as label_count
@@ -285,7 +285,7 @@ overall as (
     where stack.feature in ('(all rows)')
 ),
 
-all_smoothing as (
+from_smoothing as (
     select
         max(case when stack.feature in ('carrier') then stack.m end) as carrier_m,
         max(case when stack.feature in ('dest') then stack.m end) as dest_m,
@@ -328,8 +328,8 @@ from source_rows as source
 left join "flights__stats" as carrier_stats
     on carrier_stats.feature = 'carrier'
     and carrier_stats.category is not distinct from source.carrier__key
-cross join overall
-cross join all_smoothing
+cross join from_stats as overall
+cross join from_smoothing as all_smoothing
 left join "flights__stats" as dest_stats
     on dest_stats.feature = 'dest'
     and dest_stats.category is not distinct from source.dest__key

@@ -24,7 +24,8 @@ class Join:
 
     @property
     def owner(self) -> str:
-        return "overall" if self.group == ALL_ROWS else identifier(self.group.name) if self.group else ""
+        """What its alias starts with. ClickHouse would take an alias for a CTE of the same name."""
+        return "overall" if self.group == ALL_ROWS else identifier(self.group.name) if self.group else "own"
 
 
 @dataclass(frozen=True)
@@ -68,20 +69,21 @@ def _joins(alias: str, expressions: Sequence[Expr], namer: Namer) -> tuple[list[
     joins: list[Expr] = []
     for source, needs in wanted.items():
         if isinstance(source, Join):
-            name = namer.numbered(f"{source.owner}_{source.query.name}".strip("_"))
+            name = namer.numbered(f"{source.owner}_{source.query.name}")
             values = [held.get(key.value, key.value) for key in source.keys]
             joins.append(sql.select.join(source.query, name, source.group, source.variant, source.keys, values))
             held |= {need: column(name, need.column) for need in needs}
         else:
             is_overall, own = all(need.join.group == ALL_ROWS for need in needs), Namer()
             name = namer.numbered("overall" if is_overall else f"all_{source.name}")
-            owners = ["" if is_overall else need.join.owner for need in needs]
+            owners = [need.join.owner if need.join.group and not is_overall else "" for need in needs]
             picks = {
                 own.numbered(f"{owner}_{need.column}".strip("_")): need
                 for owner, need in zip(owners, needs, strict=True)
             }
             rows = {picked: (need.column, need.join.group, need.join.variant) for picked, need in picks.items()}
-            joins.append(sql.select.cross_join(Query(name, "", sql.stacks.constants(source, rows)), name))
+            constants = Query(f"from_{source.name}", "", sql.stacks.constants(source, rows))
+            joins.append(sql.select.cross_join(constants, name))
             held |= {need: column(name, picked) for picked, need in picks.items()}
     return joins, held
 

@@ -86,8 +86,7 @@ case
 {% endfor %}
 end
 {%- endset %}
-select {{ d.fail(first) }} as stopped
-from {{ table }} as source
+{{ d.fail(first, table) }}
 {% endmacro %}
 
 {% macro repeats(key) %}

@@ -57,8 +57,9 @@ if(isNaN({{ value }}), null, {{ value }})
 pow(e(), {{ value }})
 {% endmacro %}
 
-{% macro fail(message) %}
-toInt64(ifNull({{ message }}, '0'))
+{% macro fail(message, table) %}
+select toInt64(ifNull({{ message }}, '0')) as stopped
+from {{ table }} as source
 {% endmacro %}
 
 {% macro md5_60(value) %}

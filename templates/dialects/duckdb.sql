@@ -48,8 +48,9 @@ bit_count(bitstring_agg({{ value }}, {{ d.as_integer(lowest) }}, {{ d.as_integer
 trim({{ value }}, ' ')
 {% endmacro %}
 
-{% macro fail(message) %}
-error({{ message }})
+{% macro fail(message, table) %}
+select error({{ message }}) as stopped
+from {{ table }} as source
 {% endmacro %}
 
 {% macro md5_60(value) %}

@@ -70,8 +70,11 @@ case
 concat({{ parts | join(', ') }})
 {% endmacro %}
 
-{% macro fail(message) %}
-extractvalue(1, concat('~', {{ message }}))
+{# A bad XPath is the one error that shows any text. It must be known when its statement starts. #}
+{% macro fail(message, table) %}
+select {{ message }} into @sqlenc_fault
+from {{ table }} as source;
+select extractvalue(1, concat('~', @sqlenc_fault)) as stopped
 {% endmacro %}
 
 {% macro md5_60(value) %}

@@ -33,8 +33,10 @@ nanvl({{ value }}, null)
 rint({{ value }})
 {% endmacro %}
 
-{% macro fail(message) %}
-assert_true({{ message }} is null, {{ message }})
+{% macro fail(message, table) %}
+select raise_error(faults.message) as stopped
+from (select {{ message }} as message from {{ table }} as source) as faults
+where faults.message is not null
 {% endmacro %}
 
 {% macro md5_60(value) %}

@@ -45,8 +45,9 @@ min({{ values | join(', ') }})
 rtrim({{ value }}, {{ d.text(character) }})
 {% endmacro %}
 
-{% macro fail(message) %}
-json_extract('{}', {{ message }})
+{% macro fail(message, table) %}
+select json_extract('{}', {{ message }}) as stopped
+from {{ table }} as source
 {% endmacro %}
 
 {% macro md5_60(value) %}

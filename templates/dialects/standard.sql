@@ -346,9 +346,10 @@ create {{ 'temporary ' if temporary }}table {{ table }} (
 begin transaction
 {% endmacro %}
 
-{# An expression that raises an error, which should show the text `message`, unless that is NULL. #}
-{% macro fail(message) %}
-{{ d.as_integer(message) }}
+{# A SELECT that raises an error which shows `message`, an aggregate of the table's rows, unless that is NULL. #}
+{% macro fail(message, table) %}
+select {{ d.as_integer(message) }} as stopped
+from {{ table }} as source
 {% endmacro %}
 
 {% macro create_scratch(table, select) %}

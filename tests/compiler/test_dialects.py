@@ -85,10 +85,8 @@ def selects(d, place):
     facts = survey(spec, source, d, lambda sql: asked.append(sql) or next(replies))[0]
     yield from ((None, Select.parse(sql)) for sql in asked)
     compiler = Compiler(spec, facts, source, d)
-    plans = [compiler.fit("table"), compiler.score()]
-    for plan in plans + (
-        [replace(compiler, updating=True).fit()] if all(each.additive for each in spec.encoders) else []
-    ):
+    updates = [replace(compiler, updating=True).fit()] if all(each.additive for each in spec.encoders) else []
+    for plan in [compiler.fit("table"), compiler.score(), *updates]:
         yield from ((step.name, step.select) for step in plan.steps)
         yield from ((None, each.select) for each in plan.checks)
         yield from [("output", plan.result)] if plan.result else []
@@ -277,11 +275,11 @@ def test_standard_sql_runs_and_a_file_adds_what_it_lacks(engine, tmp_path):
         (samples.spec("window", "binary", encoders=[{"type": "target", "columns": ["shop"]}]), "cannot measure dates"),
     ],
 )
-def test_standard_sql_refuses_what_it_cannot_do_before_it_writes(engine, spec, lack):
+def test_standard_sql_refuses_what_it_cannot_do_and_leaves_nothing(engine, spec, lack):
     source = engine.put(samples.sample())
-    engine.query(f"alter database {engine.database} set default_transaction_read_only = on")
     with pytest.raises(sqlenc.SpecError, match=f"standard dialect.*{lack}"):
         sqlenc.Encoder(spec, engine.db, dialect="standard").fit_transform(source, out="encoded")
+    assert engine.tables() == [source]
 
 
 @pytest.mark.parametrize(

@@ -16,21 +16,18 @@ ONE_OUT = partial(SHUFFLE, scheme="leave_one_out")
 HOLDOUT = leakage.test_no_label_after_the_cutoff_changes_a_holdout_encoding
 WINDOW = leakage.test_nothing_older_than_the_window_changes_an_encoding
 
-OWN_FOLD = " - cells.{{ measure.name }} as"
+LATER_FOLDS = "sql.schemes.before(measure, value, partition, 'cells.fold desc')"
+YET_TO_LEAVE = "(measure, leaving, partition, sequence ~ ' desc')"
+ALL_EARLIER = "(measure, own, sql.select.keys('changes', keys), sequence)"
 MUTATIONS = {
-    "a row sees its own fold": (FOLDS, "schemes", OWN_FOLD, " as"),
+    "a row sees its own fold": (FOLDS, "schemes", LATER_FOLDS, "value"),
     "m comes from all folds": (FOLDS, "schemes", "else changes.{{ term }} end", "else 0 end"),
     "quantiles come from all folds": (FOLDS, "quantile", "folds.fold <> stacked.fold", "true"),
     "joint fits on all folds": (FOLDS, "joint", "then {{ label }} end", "or true then {{ label }} end"),
-    "a holdout row sees its own side": (HOLDOUT, "schemes", OWN_FOLD, " as"),
+    "a holdout row sees its own side": (HOLDOUT, "schemes", " - cells.{{ measure.name }} as", " as"),
     "a row sees its ties": (TIES, "schemes", "and 1 preceding", "and current row"),
     "labels arrive at once": (TIME, "schemes", "later('cells.moment', delay, time)", "later('cells.moment', 0, time)"),
-    "nothing leaves the window": (
-        WINDOW,
-        "schemes",
-        "(measure, leaving, partition, sequence ~ ' desc')",
-        "(measure, own, sql.select.keys('changes', keys), sequence)",
-    ),
+    "nothing leaves the window": (WINDOW, "schemes", YET_TO_LEAVE, ALL_EARLIER),
     "a shuffled row sees itself": (SHUFFLE, "schemes", "and 1 preceding", "and current row"),
     "a row is not left out": (ONE_OUT, "stacks", "'coalesce(' ~ value ~ ', 0)' if", "'0' if"),
 }

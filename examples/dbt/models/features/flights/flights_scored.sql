@@ -37,7 +37,7 @@ source_rows as (
     from typed as source
 ),
 
-overall as (
+from_stats as (
     select
         max(stack.label_sum) as label_sum,
         max(stack.label_count) as label_count
@@ -45,7 +45,7 @@ overall as (
     where stack.feature in ('(all rows)')
 ),
 
-all_smoothing as (
+from_smoothing as (
     select
         max(case when stack.feature in ('carrier') then stack.m end) as carrier_m,
         max(case when stack.feature in ('dest') then stack.m end) as dest_m,
@@ -88,8 +88,8 @@ from source_rows as source
 left join {{ ref('flights__stats') }} as carrier_stats
     on carrier_stats.feature = 'carrier'
     and carrier_stats.category is not distinct from source.carrier__key
-cross join overall
-cross join all_smoothing
+cross join from_stats as overall
+cross join from_smoothing as all_smoothing
 left join {{ ref('flights__stats') }} as dest_stats
     on dest_stats.feature = 'dest'
     and dest_stats.category is not distinct from source.dest__key

@@ -14,15 +14,15 @@ select
     visible.integer_category,
     visible.fold,
     coalesce(
-        (visible.label_sum + smoothing_by_fold.m * (overall_visible.label_sum / nullif(overall_visible.label_count, 0)))
-            / nullif(visible.label_count + smoothing_by_fold.m, 0),
+        (visible.label_sum + own_smoothing_by_fold.m * (overall_visible.label_sum / nullif(overall_visible.label_count, 0)))
+            / nullif(visible.label_count + own_smoothing_by_fold.m, 0),
         (overall_visible.label_sum / nullif(overall_visible.label_count, 0))
     ) as encoded_target
 from {{ ref('flights__fit_visible') }} as visible
 left join {{ ref('flights__fit_visible') }} as overall_visible
     on overall_visible.feature = '(all rows)'
     and overall_visible.fold = visible.fold
-left join {{ ref('flights__fit_smoothing_by_fold') }} as smoothing_by_fold
-    on smoothing_by_fold.feature = visible.feature
-    and smoothing_by_fold.fold = visible.fold
+left join {{ ref('flights__fit_smoothing_by_fold') }} as own_smoothing_by_fold
+    on own_smoothing_by_fold.feature = visible.feature
+    and own_smoothing_by_fold.fold = visible.fold
 where visible.feature in ('carrier', 'dest', 'tailnum', 'carrier x flight')
