@@ -25,7 +25,7 @@ lint: $(VENV)/.with-test
 
 test-oldest: $(OLDEST)/.installed
 	SQLENC_TEST_ENGINES=duckdb,sqlite $(OLDEST)/bin/python -m pytest -p no:cacheprovider \
-		tests/spec tests/io/test_kept.py tests/test_check.py tests/test_sklearn.py \
+		tests/spec tests/io/test_frames.py tests/io/test_kept.py tests/test_check.py tests/test_sklearn.py \
 		-k 'not broken_primitive and not estimator_checks and not parallel'
 
 test-spark: $(VENV)/.with-test $(VENV)/.with-test-warehouses

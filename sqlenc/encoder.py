@@ -169,7 +169,7 @@ class Encoder:
         facts = self.model.contents.facts if known else None
         uses = column_uses(self.spec, facts, scoring=scoring)
         uses |= dict.fromkeys(known.dated() if known and reading and reading.date_format else (), "category")
-        keys = self.spec.key_columns if facts is None or facts.exact_numbers else ()
+        keys = self.spec.key_columns if facts is None or facts.exact_numbers else ()  # format 1 took numbers as cast
         whole, verbatim = (to.carries_kept, to.is_text) if to else (False, False)
         opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys)
         if to:

@@ -20,7 +20,7 @@ from sqlenc.compiler.facts import Source, Task
 from sqlenc.compiler.names import Namer, crossed
 from sqlenc.encoder import Encoder
 from sqlenc.errors import DataError, SpecError
-from sqlenc.io.frames import Frame, Pandas, as_frame
+from sqlenc.io.frames import Frame, Pandas, as_frame, widened
 from sqlenc.spec import Spec
 
 
@@ -237,7 +237,7 @@ def _vector(given: Any, what: str, rows: int) -> Any:
         values = column_or_1d(values)
     if values.shape != (rows,):
         raise DataError(f"{what} has the shape {values.shape}, but X has {rows:,} rows. Give one value for each row.")
-    column = Pandas(pd.DataFrame({what: values})).column(what)
+    column = widened(Pandas(pd.DataFrame({what: values})).column(what))
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 

@@ -16,8 +16,8 @@ Category = tuple[Value, ...]  # a value for each column of a cross
 # How a column holds its values, where that decides which category each one is. values.sql reads each form.
 #   float32: 13.99 is the number that those digits spell.      decimal: it may have more digits than a double.
 #   enum: its values have a declared order.                    padded: in this text, 13.0 stands for 13.
-#   unknown: the model knows no value of it, of any type.
-Form = Literal["float32", "decimal", "enum", "padded", "unknown"]
+#   unknown: the model knows no value of it, of any type.      nanoseconds: DuckDB's finest timestamp with a zone.
+Form = Literal["float32", "decimal", "enum", "padded", "unknown", "nanoseconds"]
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,8 @@ class Inputs:
             return self.d.shortest(value), kind
         if form == "decimal" and fitted in ("integer", "text"):
             return values.digits(value), "text"
+        if form == "nanoseconds":
+            return self.d.without_nanoseconds(value), kind
         if form == "padded":
             return values.unpadded(value), kind
         if form == "unknown":

@@ -167,7 +167,12 @@ class Session(ABC):
 
     def forms(self, table: Table) -> dict[str, Form]:
         """The columns whose type holds values in a form that the kind does not tell."""
-        patterns: dict[Form, str] = {"float32": self.dialect.float32, "decimal": _DECIMAL, "enum": r"enum\d*(\(.*)?"}
+        patterns: dict[Form, str] = {
+            "float32": self.dialect.float32,
+            "decimal": _DECIMAL,
+            "enum": r"enum\d*(\(.*)?",
+            "nanoseconds": "timestamptz_ns",
+        }
         return {
             name: form
             for name, type_name in self.types(table).items()

@@ -4,7 +4,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,14 @@ _SIGNATURES = {b"PK\x03\x04": "an Excel workbook or a zip archive", b"\xd0\xcf\x
 
 
 def read(
-    session: DuckSession, pattern: str, files: Sequence[DataFile], reading: Reading, uses: Uses, *, verbatim: bool
+    session: DuckSession,
+    pattern: str,
+    files: Sequence[DataFile],
+    reading: Reading,
+    uses: Uses,
+    keys: Collection[str],
+    *,
+    verbatim: bool,
 ) -> tuple[Table, Source, dict[str, Any]]:
     """A view of the files that `pattern` names, until the session ends, with its columns and the scan's Arrow `types`.
 
@@ -40,7 +47,7 @@ def read(
     _keep_order(session)
     uses = {name.casefold(): use for name, use in uses.items()}
     if files[0].format == "parquet":
-        scan = parquet.scan(session, pattern, files, uses)
+        scan = parquet.scan(session, pattern, files, uses, {name.casefold() for name in keys})
     else:
         with tempfile.TemporaryDirectory(prefix="sqlenc-") as folder:
             scan = _load_text(session, pattern, files, reading, uses, verbatim, Path(folder))

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -39,12 +39,12 @@ class Frame:
     def names(self) -> list[str]:
         return list(map(str, self.native.column_names if isinstance(self.native, pa.Table) else self.native.columns))
 
-    def to_arrow(self, names: Sequence[str], position: str) -> pa.Table:
-        """Some of the columns, and one more that numbers the rows."""
-        return pa.table({name: self.column(name) for name in names} | {position: np.arange(len(self))})
+    def to_arrow(self, names: Sequence[str], keys: Collection[str | None]) -> dict[str, Any]:
+        """Some of the columns. In those that are `keys`, a 16-bit float stands for its digits, so 0.1 stays 0.1."""
+        return {name: widened(self.column(name), by_digits=name in keys) for name in names}
 
     def column(self, name: str) -> Any:
-        """A column as Arrow, in a type that every engine reads."""
+        """A column as Arrow, in a type that every engine reads once it is `widened`."""
         try:
             column = self._column(name)
         except UnicodeEncodeError as error:
@@ -62,7 +62,7 @@ class Frame:
     def order(self, name: str) -> list[Any] | None:
         """The declared levels of an ordered categorical, as `column` gives its values. None for any other column."""
         levels = self._levels(name)
-        return None if levels is None else list(dict.fromkeys(_readable(levels).to_pylist()))
+        return None if levels is None else list(dict.fromkeys(widened(_readable(levels), by_digits=True).to_pylist()))
 
     def _levels(self, name: str) -> Any:
         column = self.native[name]
@@ -251,10 +251,15 @@ def _readable(column: Any) -> Any:
             return column.cast(pa.duration("us"))
         except pa.ArrowInvalid:
             return as_clock_text(column)
-    if types.is_float16(kind):  # by its shortest spelling, so that 0.1 stays 0.1
-        values, places = np.unique(column.to_numpy(zero_copy_only=False), return_inverse=True)
-        return pa.array(values.astype(str).astype(float)[places], from_pandas=True)
     return column
+
+
+def widened(column: Any, *, by_digits: bool = False) -> Any:
+    """16-bit floats as doubles."""
+    if not (pa.types.is_float16(column.type) and by_digits):
+        return column.cast(pa.float64()) if pa.types.is_float16(column.type) else column
+    values, places = np.unique(column.to_numpy(zero_copy_only=False), return_inverse=True)
+    return pa.array(values.astype(str).astype(float)[places], from_pandas=True)
 
 
 def in_order(result: pa.Table, position: str) -> tuple[Any, pa.Table]:

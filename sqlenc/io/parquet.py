@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
@@ -26,8 +26,8 @@ class Scan:
     orders: dict[str, list[Any]] = field(default_factory=dict)
 
 
-def scan(session: DuckSession, pattern: str, files: Sequence[DataFile], uses: Uses) -> Scan:
-    """The keys of `uses` are in folded case."""
+def scan(session: DuckSession, pattern: str, files: Sequence[DataFile], uses: Uses, keys: Collection[str]) -> Scan:
+    """The names in `uses` and `keys` are in folded case."""
     d, sql = session.dialect, session.dialect.sql.files
     columns, sizes, needs_arrow = [], [], False
     for file in files:
@@ -63,11 +63,15 @@ def scan(session: DuckSession, pattern: str, files: Sequence[DataFile], uses: Us
     exact, orders = _read_with_arrow(files, [name for name in columns[0] if name not in indexes])
     if not (names := exact.column_names):
         return Scan(select, position, orders=orders)
-    # A column that is used as a number keeps DuckDB's reading for that, and is passed on from a further column.
-    numbers = [name for name in names if uses.get(name.casefold()) in ("label", "number", "time")]
-    verbatim = {name: namer.claim("exact") for name in numbers if not pa.types.is_floating(exact[name].type)}
-    frame = Frame(exact)
-    table = session.register(pa.table({name: frame.column(name) for name in names}))
+
+    def is_number(name: str) -> bool:
+        """Such a column keeps DuckDB's reading for its use, and is passed on from a further column."""
+        use, is_key = uses.get(name.casefold()), name.casefold() in keys
+        is_counted = use in ("label", "number", "time") and not pa.types.is_floating(exact[name].type)
+        return is_counted if is_key else use is not None
+
+    frame, verbatim = Frame(exact), {name: namer.claim("exact") for name in names if is_number(name)}
+    table = session.register(pa.table(frame.to_arrow(names, names)))
     select = sql.with_exact(select, table.sql(d), [name for name in names if name not in verbatim], verbatim)
     return Scan(select, position, verbatim, frame.types, orders)
 

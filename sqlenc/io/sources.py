@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Rows = Any  # a frame, or the name of a file or table
 
+_LOST_ON_UPLOAD = ("float32", "nanoseconds")
 _USE_OF_KIND: dict[Kind, Use] = {"float": "label", "date": "time", "timestamp": "time"}
 
 
@@ -73,13 +74,13 @@ def open_source(
     *,
     whole: bool = False,
     verbatim: bool = False,
-    keys: Collection[str] = (),
+    keys: Collection[str] | None = None,
 ) -> Opened:
     """Makes `given` the workspace's source. Of a frame, only the columns in `uses` are read, unless it is `whole`.
 
-    `keys` are the columns in which a 32-bit float stands for its digits.
+    `keys` are the columns in which a narrow float stands for its digits; by default, all that are used.
     """
-    session = work.session
+    session, keys = work.session, uses if keys is None else keys
     if not isinstance(given, str | os.PathLike):
         return _open_frame(work, given, None if whole else list(uses), keys)
     if not is_file(given):
@@ -87,7 +88,7 @@ def open_source(
         source = Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table))
         return Opened(source, table)
     local, found = work.local, find(pattern := os.fspath(given))
-    table, source, types = files.read(local, pattern, found, reading or Reading(), uses, verbatim=verbatim)
+    table, source, types = files.read(local, pattern, found, reading or Reading(), uses, keys, verbatim=verbatim)
     if local is not session:
         rows = local.stream(local.dialect.sql.select.everything(table.sql(local.dialect)))
         types = {each.name: each.type for each in rows.schema} | types
@@ -118,9 +119,12 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Co
         raise DataError(
             "The frame has columns whose names differ only in case, which SQL cannot tell apart. Rename one."
         )
-    rows = frame.to_arrow(names, str(source.position))
+    columns = frame.to_arrow(names, set(map(source.find, keys)))
+    rows = pa.table(columns | {source.position: pa.arange(0, len(frame))})
     forms: dict[str, Form] = {each.name: "float32" for each in rows.schema if pa.types.is_float32(each.type)}
     forms |= {each.name: "decimal" for each in rows.schema if pa.types.is_decimal(each.type) and each.type.scale}
+    zoned = [each.name for each in rows.schema if each.type == pa.timestamp("ns", "UTC")]
+    forms |= dict.fromkeys(zoned, "nanoseconds")
     source = replace(source, forms=forms, orders={name: order for name in names if (order := frame.order(name))})
     table, source = (
         (work.adopt(SOURCE, rows), source) if work.session.is_local else _upload(work, rows.to_reader(), source, keys)
@@ -139,4 +143,6 @@ def _upload(
 
     narrow = {name for name, form in source.forms.items() if form == "float32"}
     table = work.upload(SOURCE, with_doubles(rows, narrow.intersection(map(source.find, keys))))
-    return table, replace(source, forms={name: form for name, form in source.forms.items() if name not in narrow})
+    return table, replace(
+        source, forms={name: form for name, form in source.forms.items() if form not in _LOST_ON_UPLOAD}
+    )

@@ -62,8 +62,10 @@ def _table_like(source: Source, origin: Dialect | None, dialect: Dialect) -> Sou
         plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name) and not (origin and origin.name == dialect.name)
         return str(dialect.fold(name)) if plain else name
 
+    is_duckdb = hasattr(dialect, "without_nanoseconds")
     columns = {spelled(name): kind for name, kind in source.columns.items()}
-    return Source("the table", columns, forms={spelled(name): form for name, form in source.forms.items()})
+    forms = {spelled(name): form for name, form in source.forms.items() if form != "nanoseconds" or is_duckdb}
+    return Source("the table", columns, forms=forms)
 
 
 def frozen(compiler: Compiler) -> list[str]:

@@ -70,6 +70,11 @@ select cells.cell, unnest(string_split(cells.cell, {{ d.text(separator) }})) as 
 from {{ cells }} as cells
 {% endmacro %}
 
+{# epoch_us does not take a TIMESTAMPTZ_NS. #}
+{% macro without_nanoseconds(value) %}
+make_timestamp(epoch_ns({{ value }}) // 1000)
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 epoch_us({{ value }})
 {% endmacro %}

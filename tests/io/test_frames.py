@@ -188,7 +188,7 @@ def test_levels_of_any_type_are_given_as_the_values_are():
 
 def test_a_half_float_is_the_double_of_its_shortest_spelling():
     frame = as_frame(pd.DataFrame({"c": np.array([0.1, 13.99, np.nan], np.float16)}))
-    assert frame.column("c").to_pylist() == [0.1, 13.99, None]
+    assert frame.to_arrow(["c"], keys=["c"])["c"].to_pylist() == [0.1, 13.99, None]
 
 
 def test_anything_with_an_arrow_stream_is_a_source():
@@ -280,3 +280,13 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=True)
     assert done.stdout.strip() == str([2**2, 50_000**2])
+
+
+def test_zoned_nanoseconds_serve_as_times_and_as_categories(engine, tmp_path):
+    at = pd.to_datetime(["2024-01-01 09:00", "2024-01-02 09:00", "2024-01-02 09:00"]).tz_localize("Asia/Tokyo")
+    frame = pd.DataFrame({"at": at.as_unit("ns"), "c": "a"})
+    spec = {"keep": "none", "encoders": [{"type": "count", "columns": ["c"]}, {"type": "ordinal", "columns": ["at"]}]}
+    encoder = sqlenc.Encoder(spec | {"training": {"scheme": "expanding", "time": "at"}}, engine.db)
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    for source in (frame, path):
+        assert encoder.fit_transform(source).to_dict("list") == {"c_count": [0, 1, 1], "at_ordinal": [0, 1, 1]}

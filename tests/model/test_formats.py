@@ -93,3 +93,14 @@ def test_a_pickled_model_scores_and_grows_on_every_engine(engine, number, name):
 def test_a_pickled_transformer_scores_as_it_did(number):
     pickled = unpickled(number)
     assert_close(pickled["transformer"].transform(NEW[["shop", "colour"]]), pickled["transformed"])
+
+
+@each_format
+def test_narrow_floats_are_still_known(number, tmp_path):
+    samples.narrow_floats().to_parquet(path := tmp_path / "rows.parquet")
+    for source in (samples.narrow_floats(), path):
+        assert_close(unpickled(number)["narrow"].transform(source), [[0, 0], [1, 1], [2, 2]])
+
+
+def test_a_pickled_model_keeps_the_meaning_of_its_weights():
+    assert unpickled("1")["kfold"].spec.roles.counts

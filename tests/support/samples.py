@@ -177,3 +177,9 @@ def _named(prefix, kind, column, **options):
 
 def _draw(rng, weights):
     return rng.choices(list(weights), list(weights.values()))[0]
+
+
+def narrow_floats():
+    """Categories whose digits are not their exact values. Each has the target of its place."""
+    values = pd.Series([0.1, 13.99, 12345.6])
+    return pd.DataFrame({"half": values.astype("float16"), "single": values.astype("float32"), "y": [0, 1, 2]})

@@ -31,6 +31,8 @@ def main():
     pickled = {spec["name"]: sqlenc.Encoder(spec, db).fit(frame) for spec in specs}
     transformer = SqlEncoder().fit(frame[columns], frame["tick"], sample_weight=frame["copies"])
     pickled |= {"transformer": transformer, "transformed": transformer.transform(samples.new_rows()[columns]).tolist()}
+    means = [{"type": "target", "columns": ["half", "single"], "smoothing": 0}]
+    pickled["narrow"] = sqlenc.Encoder({"target": "y", "keep": "none", "encoders": means}).fit(samples.narrow_floats())
     (HERE / f"{FORMAT}.pickle").write_bytes(pickle.dumps(pickled))
     (HERE / f"{FORMAT}.json").write_text(json.dumps(specs) + "\n", encoding="utf-8")
     with (HERE / f"{FORMAT}.sql").open("w", encoding="utf-8") as dump:
