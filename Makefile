@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 SNOWFLAKE := $(abspath $(VENV))/snowflake
 OLDEST := $(abspath $(VENV))/oldest
 
-.PHONY: demo test lint test-oldest test-spark test-warehouses examples benchmark grid quality
+.PHONY: demo test test-fast lint test-oldest test-spark test-warehouses examples benchmark grid quality
 
 demo: $(VENV)/.with-sklearn
 	@mkdir -p build/demo
@@ -17,6 +17,11 @@ demo: $(VENV)/.with-sklearn
 
 test: $(VENV)/.with-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+test-fast: $(VENV)/.with-test
+	SQLENC_TEST_ENGINES=duckdb $(BIN)/python -m pytest -n 2 tests/spec tests/test_cli.py tests/model/test_mapping.py \
+		$(addprefix tests/encoders/test_,cases.py conformance.py leakage.py peers.py textbook.py) \
+		$(addprefix tests/io/test_,destinations.py frames.py) $(ARGS)
 
 lint: $(VENV)/.with-test
 	$(BIN)/ruff check .

@@ -95,7 +95,7 @@ def selects(d, place):
 def conversions(d):
     values = d.sql.values
     for kind, fitted in itertools.product(typing.get_args(Kind), repeat=2):
-        yield d.sql.survey.repeated(ref(SOURCE), values.key(column := values.column("c"), kind, fitted))
+        yield d.sql.survey.tally(ref(SOURCE), values.key(column := values.column("c"), kind, fitted), fitted, 5)
         if lost := values.lost(column, kind, fitted):
             yield d.sql.survey.offenders(ref(SOURCE), lost, column)
 
