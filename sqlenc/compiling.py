@@ -1,19 +1,19 @@
 """Turns a spec, and what is known of a source, into a plan: the encoders ask, and then a planner answers."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from sqlenc.compiler.cells import by_cell
+from sqlenc.compiler.coded import Gathered
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.expressions import Expr, Text, d, sql
+from sqlenc.compiler.expressions import Expr, Text, d, needs_of, sql
 from sqlenc.compiler.facts import Facts, Source
-from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.joins import Columns, in_parts, select_rows
+from sqlenc.compiler.inputs import Coding, Inputs
+from sqlenc.compiler.joins import Columns, Joined, in_parts, select_rows
 from sqlenc.compiler.names import output_names
 from sqlenc.compiler.plan import Check, Column, Plan, Shape
 from sqlenc.compiler.planner import Planner
-from sqlenc.compiler.queries import Query, Statements, Writing
+from sqlenc.compiler.queries import Provided, Query, Statements, Writing
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import BeforeCutoff
@@ -24,7 +24,7 @@ from sqlenc.spec import Spec
 Checks = Iterable[tuple[str, Expr, str]]  # the name, the SELECT and the message of each
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Compiler:
     spec: Spec
     facts: Facts
@@ -35,10 +35,22 @@ class Compiler:
     copy_rows: bool = False  # whether the source may give other rows when it is read again
     updating: bool = False
     raises: bool = False  # whether a check raises its own error, as it must in a script
+    coding: Coding | None = None  # given if keys are to be coded
+
+    @cached_property
+    def _identity(self) -> str:
+        """Compilers that are given the same make the same plans. Text tells 1 from 1.0 and from true."""
+        return repr(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Compiler) and (self._identity, self.dialect) == (other._identity, other.dialect)
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     @cached_property
     def row(self) -> Row:
-        return Row(Inputs(self.spec.roles, self.facts, self.source, self.dialect), updating=self.updating)
+        return Row(Inputs(self.spec.roles, self.facts, self.source, self.dialect, self.coding), updating=self.updating)
 
     @cached_property
     def outputs(self) -> dict[Column, Output]:
@@ -53,10 +65,6 @@ class Compiler:
             for name, (place, output) in zip(names, found, strict=True)
         }
 
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return tuple(self.outputs)
-
     @cached_property
     def _requests(self) -> list[Expr]:
         extras = [each for encoding, feature in self.spec.features for each in encoding.extras(self.row, feature)]
@@ -68,13 +76,21 @@ class Compiler:
 
     def fit(self, shape: Shape | None = None) -> Plan:
         """The steps that fit the model, or update it, and given a `shape` the encoded training rows."""
+        return _plan(self, Compiler._fit, shape)
+
+    def _fit(self, shape: Shape | None) -> Plan:
         planner = self.planner(training=shape is not None)
         if shape is None:
-            return self.plan(planner, None, (), fitting=True)
-        return self._encode(planner, shape, planner.checks(brief=self.raises), list(self.outputs))
+            plan = self.plan(planner, None, (), fitting=True)
+        else:
+            plan = self._encode(planner, shape, planner.checks(brief=self.raises), list(self.outputs))
+        return replace(plan, model_columns=tuple(self.outputs))
 
     def score(self, shape: Shape = "table", only: Collection[str] | None = None) -> Plan:
         """New rows, encoded from the fitted tables: with all the columns, or `only` some."""
+        return _plan(self, Compiler._score, shape, None if only is None else frozenset(only))
+
+    def _score(self, shape: Shape, only: Collection[str] | None) -> Plan:
         planner, columns = self.planner(), [each for each in self.outputs if only is None or each.name in only]
         return self._encode(planner, shape, self._unseen_checks(planner), columns)
 
@@ -89,15 +105,20 @@ class Compiler:
     def plan(self, planner: Planner, result: Expr | None, checks: Checks = (), *, fitting: bool = False) -> Plan:
         """The statements for a result and its checks, and when `fitting` for the model."""
         stored = {} if fitting else self.stored or dict.fromkeys(each.name for each in planner.model)
-        writing = Writing(self.dialect, self.source, self._may_indent, self.may_build, self.copy_rows, stored)
+        writing = Writing(
+            self.dialect, self.source, self._may_indent, self.may_build, self.copy_rows, bool(self.coding), stored
+        )
         finals = {
             Query(name, "", _raising(select, message) if self.raises else select): message
             for name, select, message in checks
         }
         output = Query("result", "", result) if result else None
-        written = Statements(writing, [*finals, *filter(None, [output])], planner.model if fitting else ())
+        gathered = planner.cells if isinstance(planner.cells, Gathered) else None
+        queries = [*finals, *(gathered.gathers if gathered else ()), *filter(None, [output])]
+        written = Statements(writing, queries, planner.model if fitting else ())
         found = tuple(Check(query.name, written.select(query), message) for query, message in finals.items())
-        return Plan(written.steps, found, written.select(output) if output else None)
+        plan = Plan(written.steps, found, written.select(output) if output else None)
+        return replace(plan, coded=gathered.outside_sql(written)) if gathered else plan
 
     @cached_property
     def _may_indent(self) -> bool:
@@ -150,10 +171,15 @@ class Compiler:
         """A row of `passed` and `values` for each row that is output."""
         inputs, training = self.row.inputs, planner.training
         values = {name: planner.answer(value) for name, value in values.items()}
-        if training and len({*planner.scheme.wanted.groups} - {ALL_ROWS}) > 1:  # a lone feature would share nothing
-            values = by_cell(planner.scheme, values, hints)
-        values = in_parts(values, self.dialect, inputs.row_key(checked_id=training), len(passed))
         where = BeforeCutoff.is_output(inputs) if isinstance(planner.scheme, BeforeCutoff) else None
+        if self.coding or (training and len({*planner.scheme.wanted.groups} - {ALL_ROWS}) > 1):  # one shares nothing
+            values = planner.cells.columns(values, hints)
+        if isinstance(planner.cells, Gathered):
+            gathered = [value.name for value in values.values() if isinstance(value, Provided)]
+            planner.cells.outputs = tuple(gathered) if len(gathered) == len(values) and not where else ()
+        values = in_parts(values, self.dialect, inputs.row_key(checked_id=training), len(passed))
+        if self.coding and not needs_of(Joined, values.values()):
+            order = None  # only a join would disturb it
         return select_rows({**passed, **values}, where, order)
 
     def _entries(self, planner: Planner, shape: Shape, kept: Sequence[str], order: Expr | None) -> tuple[Expr, int]:
@@ -197,3 +223,9 @@ class Compiler:
 
 def _raising(check: Expr, message: str) -> Expr:
     return sql.survey.stop_at_fault(Query("found", "", check), [(d.count("*"), message.replace("{found}", "a value"))])
+
+
+@lru_cache(maxsize=16)
+def _plan(compiler: Compiler, method: Callable[..., Plan], *arguments: object) -> Plan:
+    """Compiling is a fifth of a small run, and cross-validation or a service asks for one plan again and again."""
+    return method(compiler, *arguments)

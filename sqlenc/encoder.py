@@ -12,12 +12,13 @@ from sqlenc.analysis.new_rows import NewRows
 from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
 from sqlenc.compiler.facts import Batch, Facts
 from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.plan import Column, Plan, Shape
+from sqlenc.compiler.plan import SOURCE, Column, Plan, Shape
 from sqlenc.compiling import Compiler
 from sqlenc.engines import Database, default_database
 from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
+from sqlenc.io import strategy
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
@@ -191,8 +192,8 @@ class Encoder:
         work = store.work
         facts, batch = survey(self.spec, opened.source, work.d, work.ask)
         compiler = Compiler(self.spec, facts, opened.source, work.d)
-        plan = compiler.fit(shape)
-        return self._build(store, opened, plan, facts, compiler.columns, (batch,)), plan
+        plan = strategy.for_fitting(work, opened, compiler, shape, batch.rows).fit(shape)
+        return self._build(store, opened, plan, facts, plan.model_columns, (batch,)), plan
 
     def _build(
         self,
@@ -207,7 +208,7 @@ class Encoder:
         tables, now = {step.name: step.unique for step in plan.fitted}, datetime.now(UTC).isoformat(timespec="seconds")
         contents = store.claim(Contents(facts, columns, tables, batches, now))
         store.work.refs |= store.tables(contents)
-        store.work.run(plan)
+        strategy.run(store.work, opened, plan, batches[-1].rows)
         opened.verify_unchanged()
         return Model(self.spec, replace(contents, sizes=store.sizes(contents)))
 
@@ -231,15 +232,17 @@ class Encoder:
             known = NewRows(categories) if categories else None
             opened = self._open(work, source, reading, to, known, scoring=True)
             shape = to.prepare(work, opened)
+            rows = work.count(work.refs[SOURCE]) if opened.frame is None else len(opened.frame)
             if categories and known:
-                known.check(opened.source)
-                plan = categories.scorer(opened.source).score(shape, only=set(self.columns))
+                known.check(opened.source, rows)
+                compiler = categories.scorer(opened.source)
             else:
                 facts = fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
                 compiler = Compiler(self.spec, facts, opened.source, work.d, may_build=work.session.may_build)
                 check_new_rows(self.spec, compiler.row.inputs, work.ask)
-                plan = compiler.score(shape)
-            work.run(plan)
+            only = set(self.columns) if model else None
+            plan = strategy.with_strategy(work, opened, compiler, shape, rows).score(shape, only)
+            strategy.run(work, opened, plan, rows)
             result = to.write(work, opened, plan)
             opened.verify_unchanged()
             to.commit(work)

@@ -4,6 +4,7 @@ SQLENC_TEST_ENGINES=duckdb,sqlite picks the engines; mysql, trino, spark, zetasq
 One that is not installed is skipped, or fails when CI=true.
 A test that is about one engine says `@pytest.mark.parametrize("engine", ["postgresql"], indirect=True)`.
 One that is marked `many_fits` runs on the slower engines only when SQLENC_TEST_ENGINES names them.
+One that is marked `both_strategies` also runs on `coded`: DuckDB, given frames in the place of tables.
 """
 
 import contextlib
@@ -15,14 +16,22 @@ from engines import DEFAULT, ENGINES
 
 NAMED = os.environ.get("SQLENC_TEST_ENGINES", "").replace(",", " ").split()
 CHOSEN = NAMED or DEFAULT
-QUICK = ("duckdb", "sqlite", "postgresql")
+QUICK = ("duckdb", "coded", "sqlite", "postgresql")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "many_fits: by default, runs only on the quick engines")
+    config.addinivalue_line("markers", "both_strategies: also runs with coded keys")
     unknown = [name for name in CHOSEN if name not in ENGINES]
     if unknown:
         raise pytest.UsageError(f"SQLENC_TEST_ENGINES names {', '.join(unknown)}; choose from {', '.join(ENGINES)}")
+
+
+def pytest_generate_tests(metafunc):
+    marks = metafunc.definition.iter_markers
+    if "engine" in metafunc.fixturenames and not any("engine" in mark.args[0] for mark in marks("parametrize")):
+        coded = ["coded"] if "duckdb" in CHOSEN and any(marks("both_strategies")) else []
+        metafunc.parametrize("engine", [*CHOSEN, *coded], indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -57,10 +66,10 @@ def started():
         yield start
 
 
-@pytest.fixture(params=CHOSEN)
+@pytest.fixture
 def engine(request, started, tmp_path_factory):
     name = request.param
-    if name not in CHOSEN:
+    if (name if name != "coded" else "duckdb") not in CHOSEN:
         pytest.skip(f"{name} is not in SQLENC_TEST_ENGINES")
     if missing := ENGINES[name].missing():
         give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip

@@ -84,12 +84,11 @@ class NewRows:
         readers = [each for each, feature in self._model.spec.features if name in feature.columns]
         return not any(each.hashes or getattr(each, "categories", None) for each in readers)
 
-    def check(self, source: Source) -> None:
+    def check(self, source: Source, rows: int) -> None:
         """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong."""
         spec, work = self._model.spec, self._work
         inputs = Inputs(spec.roles, self._model.contents.facts, source, work.d)
         columns = [replace(each, value=inputs.key_sql(each.name)) for each in reversed(self._columns.values())]
-        rows = work.count(work.refs[SOURCE]) if columns else 0
         position = source.position and inputs.sql.values.column(source.position)
         sample = self._sql.sample(ref(SOURCE), position, rows, SAMPLE_ROWS)
         try:

@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import Expr, Text, sql
-from sqlenc.compiler.facts import Facts, Kind, Source, as_utc, as_value
+from sqlenc.compiler.facts import Facts, Kind, Source, Value, as_utc, as_value
 from sqlenc.compiler.names import Namer, crossed, feature_name, identifier, md5_60
 from sqlenc.compiler.options import Training, microseconds
-from sqlenc.compiler.queries import Key, RowValue, Writing
+from sqlenc.compiler.queries import Key, Provided, RowValue, Writing
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.errors import DataError, SpecError
 
@@ -31,11 +31,21 @@ class Roles:
     counts: bool = False  # whether a row of weight w is w copies of itself
 
 
+@dataclass(frozen=True)
+class Coding:
+    """What must be known of a source for its keys to be coded."""
+
+    plain: frozenset[str]  # the columns of text or integers that can be numbered as they are
+    folds: tuple[Value, ...]  # empty without folds
+
+
 class Inputs:
     """The values of a source's rows. Those that end in `_sql` are for a query that reads the source itself."""
 
-    def __init__(self, roles: Roles, facts: Facts, source: Source, dialect: Dialect) -> None:
-        self.roles, self.facts, self.source = roles, facts, source
+    def __init__(
+        self, roles: Roles, facts: Facts, source: Source, dialect: Dialect, coding: Coding | None = None
+    ) -> None:
+        self.roles, self.facts, self.source, self.coding = roles, facts, source, coding
         self.d, self.sql = dialect, dialect.sql
         self._namer = Namer([*source.columns, *source.verbatim.values(), source.position or ""])
         self._values: dict[object, RowValue] = {}
@@ -49,6 +59,10 @@ class Inputs:
         if (name, of) not in self._values:
             self._values[name, of] = RowValue(self._namer.claim(name), formula, **traits)
         return self._values[name, of]
+
+    def provided(self, name: str) -> RowValue:
+        """A new value, which comes from outside SQL."""
+        return Provided(self._namer.numbered(name))
 
     def passed(self, name: str) -> RowValue:
         """A source column as it is."""
@@ -82,6 +96,16 @@ class Inputs:
         return self.value(
             f"{identifier(name)}__key", lambda: Text(self.key_sql(name)), name, kind=self.facts.kinds[name]
         )
+
+    def plain_keys(self) -> dict[RowValue, str]:
+        """The keys that are a source column as it is, of those that `coding` allows."""
+        source, found = self.source, {name: self.source.find(name) for name in self.facts.kinds}
+        return {
+            self.key(name): column
+            for name, column in found.items()
+            if column and self.coding and column in self.coding.plain
+            if column not in source.forms and source.columns[column] == self.facts.kinds[name]
+        }
 
     def grouping(self, names: Sequence[str]) -> Grouping:
         """A column or a cross. In a stack, its keys take the columns of their kinds, in order."""

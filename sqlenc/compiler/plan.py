@@ -1,13 +1,16 @@
 """Plans: named SELECT statements, in the order in which they run."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlenc.compiler.facts import Kind
 
 SOURCE = "source"  # the ref of the rows that a plan is given
+ROWS = "source_rows"  # the name of the query that reads them
+STACK, DICTIONARY = "stack", "dictionary"  # with coded keys, the refs of each feature's rows and of its categories
+PLACE = "stack__place"  # the column of STACK that numbers its rows, each feature's in the order of the shuffle
 PREVIOUS = "previous."  # the prefix of refs to the model that an update adds to
 
 # What the result holds. "table": kept and encoded columns. "ordered": the same, in source order.
@@ -79,6 +82,40 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Numbering:
+    """A feature whose categories are numbered."""
+
+    feature: str
+    keys: Mapping[str, str]  # for each of its columns of DICTIONARY, the row's value that fills it
+    value: str  # the row's value that is the category's id
+
+
+@dataclass(frozen=True)
+class Gather:
+    """A SELECT of values for each `cell`, and the rows' values that are copied from it, each as (feature, column)."""
+
+    select: Select
+    values: Mapping[str, tuple[str, str]]
+    has_slots: bool  # otherwise a cell is a category
+
+
+@dataclass(frozen=True)
+class Coded:
+    """What a plan with coded keys needs done outside SQL: numbering before its steps, and gathers after them."""
+
+    rows: Select | None  # of the position and the values of each row that SQL works out, if there are any
+    plain: Mapping[str, str]  # the values that are a source column as it is
+    numberings: tuple[Numbering, ...]
+    shown: tuple[str, ...]  # those of their values that SQL reads from the rows
+    stacked: tuple[str, ...]  # the values that it reads from STACK
+    fold: str | None  # the row's value that is its fold
+    rank: str | None  # or the one that is its place in the shuffle
+    folds: int
+    gathers: tuple[Gather, ...]
+    outputs: tuple[str, ...]  # the gathered value that each encoded column is, if that is all there is to the result
+
+
+@dataclass(frozen=True)
 class Plan:
     steps: tuple[Step, ...]
     checks: tuple[Check, ...]  # to run after the steps
@@ -86,6 +123,15 @@ class Plan:
     columns: tuple[Column, ...] = ()  # the encoded ones among their columns
     kept: tuple[str, ...] = ()  # the source columns that come before those
     width: int = 0  # if the result has a row for each entry of a matrix, that matrix's number of columns
+    model_columns: tuple[Column, ...] = ()  # of a fit: the encoded columns that new rows will get
+    coded: Coded | None = None
+
+    @property
+    def finals(self) -> list[Select]:
+        """All that runs after the steps."""
+        gathers = self.coded.gathers if self.coded else ()
+        selects = [each.select for each in self.checks] + [each.select for each in gathers]
+        return [*selects, self.result] if self.result else selects
 
     @property
     def fitted(self) -> tuple[Step, ...]:

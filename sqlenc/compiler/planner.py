@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
+from sqlenc.compiler.cells import ByCell
+from sqlenc.compiler.coded import CodedStatistics, DecodedStatistics, Dictionary, Gathered, folds_of
 from sqlenc.compiler.expressions import Expr, Operation, needs_of, rewriter, sql
 from sqlenc.compiler.joins import Join, Joined
 from sqlenc.compiler.precision import precision_checks
@@ -21,7 +23,7 @@ from sqlenc.compiler.schemes import (
     scheme_for,
     training_scheme,
 )
-from sqlenc.compiler.stacks import Statistics, united
+from sqlenc.compiler.stacks import Statistics, keys_of, united
 from sqlenc.compiler.tables import Lookup, Summary, Table
 
 
@@ -59,16 +61,33 @@ class Planner:
             inputs.time if trailing else slot,
             {name for name, count in Counter(table.name for table in self._tables).items() if count > 1},
         )
-        kinds = (Scheme, FinalWindow, LeaveOneOut, self._kind)
-        self._schemes = {kind: kind(self.stats, wanted(kind.views)) for kind in kinds}
+        self._dictionary = Dictionary(inputs, self._numbered()) if inputs.coding else None
+        counted = self.stats
+        if self._dictionary:
+            counted = CodedStatistics(self.stats, self._dictionary, folds_of(inputs, slot))
+            self.stats = DecodedStatistics(self.stats, self._dictionary, counted)
+        self._schemes = {kind: kind(self.stats, wanted(kind.views)) for kind in (Scheme, FinalWindow, LeaveOneOut)}
+        if self._kind not in self._schemes:  # it has slots, so its tables are large, and no part of the model
+            own = wanted(self._kind.views)
+            self._schemes[self._kind] = self._kind(counted, replace(own, groups=list(map(self._coded, own.groups))))
         self.scheme = self._schemes[self._kind]
+        self.cells = Gathered(self.scheme, self._dictionary) if self._dictionary else ByCell(self.scheme)
         self._scoring = self._schemes[FinalWindow if trailing else Scheme]
         self._stack = cache(self._build)
         self.answer = rewriter(self._answer)
 
+    def _numbered(self) -> list[Grouping]:
+        """The groups that are counted, and those whose values are hashed. ALL_ROWS stays last."""
+        hashed = [each.group for each in self.lookups if each.table.reads_distinct]
+        return list(dict.fromkeys([*self.stats.groups[:-1], *hashed, ALL_ROWS]))
+
+    def _coded(self, group: Grouping) -> Grouping:
+        return self._dictionary.coded(group) if self._dictionary else group
+
     def _build(self, table: Table, scheme: Scheme) -> Query:
         name = table.name + f"_by_{scheme.slot[0].column}" if scheme.slot else table.name
-        return replace(table.build(scheme, self._tables[table]), name=name)
+        groups = self._tables[table] if table.view == "all" else list(map(self._coded, self._tables[table]))
+        return replace(table.build(scheme, groups), name=name)
 
     def _scheme_for(self, view: View, *, training: bool) -> Scheme:
         scoring = self._schemes[Scheme] if view == "all" else self._scoring
@@ -87,6 +106,8 @@ class Planner:
                 stack = replace(stack, description="The same from all rows, which is what new rows get.")
             else:
                 stack = self._stack(table, self._scheme_for(table.view, training=False))
+            if self._dictionary and table.view != "all":
+                stack = self._dictionary.decoded(stack, keys_of(self._tables[table]))
             named[table.name].append((stack, table.variant))
         return {name: replace(united(name, parts), storage="fitted") for name, parts in named.items()}
 
@@ -119,7 +140,7 @@ class Planner:
             return value * scale if scale else value
         if isinstance(request, Seen):
             scheme = self._scheme_for(request.view, training=self.training)
-            value = scheme.seen(request.measure, request.group)
+            value = scheme.seen(request.measure, self._coded(request.group) if scheme.slot else request.group)
             is_there = self.training or request.view == "all" or (request.group == ALL_ROWS and type(scheme) is Scheme)
             return value if is_there or not request.measure.adds else value.or_else()
         return self._look_up(request) if isinstance(request, Lookup) else None
@@ -130,7 +151,8 @@ class Planner:
         if not table.is_fitted:
             return Joined(Join(self._stack(table, scheme), keys), lookup.column)
         if scheme.slot:
-            return Joined(scheme.join(self._stack(table, scheme), group, by_category=table.by_category), lookup.column)
+            join = scheme.join(self._stack(table, scheme), self._coded(group), by_category=table.by_category)
+            return Joined(join, lookup.column)
         variant = table.variant if table.name in self.stats.varied else None
         value = Joined(Join(self._models_tables[table.name], keys, group, variant), lookup.column)
         if isinstance(scheme, LeaveOneOut) and isinstance(table, Summary):

@@ -10,10 +10,9 @@ from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import Expr, Text, needs_of, render, sql
 from sqlenc.compiler.facts import Kind, Source, Value
 from sqlenc.compiler.names import Namer, comment
-from sqlenc.compiler.plan import SOURCE, Select, Step, ref
+from sqlenc.compiler.plan import ROWS, SOURCE, Select, Step, ref
 from sqlenc.errors import SpecError
 
-ROWS = "source_rows"  # the name of the query that reads the source
 _MANY_FEATURES = 16  # beyond which a join should not read a whole stack to find one of them
 
 
@@ -28,6 +27,13 @@ class RowValue(Expr):
     costly: bool = False  # whether it is better stored than worked out at each reading
 
 
+class Provided(RowValue):
+    """With coded keys, a value that is put beside the rows from outside SQL."""
+
+    def __init__(self, name: str, kind: Kind = "integer") -> None:
+        super().__init__(name, lambda: Text(name), kind)
+
+
 @dataclass(frozen=True)
 class Key:
     """One part of a join key: the column that holds it in a table, and the row's value for it."""
@@ -37,6 +43,7 @@ class Key:
     value: Expr
     nullable: bool = True
     order: tuple[Value, ...] = ()  # that of its values, if one is declared
+    tells_feature: bool = False  # whether no two features share a value of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +65,7 @@ class Rows(Expr):
     """The source's rows, with these values as columns."""
 
     values: tuple[RowValue, ...]
+    table: str = ROWS  # with coded keys, the ref that holds them
 
     @classmethod
     def for_(cls, *expressions: Expr) -> "Rows":
@@ -73,6 +81,7 @@ class Writing:
     indent: bool = False  # which would change a literal that holds a line break
     may_build: bool = False  # whether it may make tables
     copy_rows: bool = False  # whether the source may give other rows when it is read again
+    is_coded: bool = False  # whether the rows' values are fetched once, and then read from refs
     # The fitted tables that are already there. One that is held in another form comes with the SELECT that gives it.
     stored: Mapping[str, Expr | None] = field(default_factory=dict)
 
@@ -87,10 +96,11 @@ class Statements:
     def __init__(self, writing: Writing, finals: Sequence[Query], fitted: Sequence[Query] = ()) -> None:
         self._writing, self._d = writing, writing.dialect
         self._rows: dict[Rows, Query] = {}
+        self.row_values: defaultdict[str, dict[RowValue, None]] = defaultdict(dict)  # with coded keys, by ref
         order, reads = self._ordered([*fitted, *finals])
         values = list(dict.fromkeys(value for rows in self._rows for value in rows.values))
         if writing.may_build and len(self._rows) > 1 and (writing.copy_rows or any(map(_is_costly, values))):
-            self._rows = dict.fromkeys(self._rows, _rows_query(values, "table"))
+            self._rows = dict.fromkeys(self._rows, rows_query(values, "table"))
             order, reads = self._ordered([*fitted, *finals])
 
         namer = Namer([SOURCE, *(query.name for query in order if query in fitted or self._is_stored(query))])
@@ -120,12 +130,13 @@ class Statements:
 
     def _reads(self, query: Query) -> list[Query]:
         needs = select.needs if (select := self._select(query)) else ()
-        for rows in needs:
-            if isinstance(rows, Rows) and rows not in self._rows:
-                self._rows[rows] = _rows_query(rows.values, "cte")
-        return [
-            self._rows[each] if isinstance(each, Rows) else each for each in needs if isinstance(each, Query | Rows)
-        ]
+        for rows in (each for each in needs if isinstance(each, Rows)):
+            if self._writing.is_coded:
+                self.row_values[rows.table] |= dict.fromkeys(rows.values)
+            elif rows not in self._rows:
+                self._rows[rows] = rows_query(rows.values, "cte")
+        read = (self._rows.get(each) if isinstance(each, Rows) else each for each in needs)
+        return [each for each in read if isinstance(each, Query)]
 
     def _ordered(self, roots: Sequence[Query], stop: Collection[Query] = ()) -> tuple[list[Query], Counter[Query]]:
         """Each query after those that it reads, and how often each is read. A chain may be too long to recurse on."""
@@ -150,6 +161,8 @@ class Statements:
         def spell(need: Query | Rows | RowValue) -> str:
             if isinstance(need, RowValue):
                 return need.name
+            if isinstance(need, Rows) and self._writing.is_coded:
+                return ref(need.table)
             table = self._rows[need] if isinstance(need, Rows) else need
             return names.get(table) or ref(self._tables[table])
 
@@ -158,6 +171,7 @@ class Statements:
             for each, name in names.items()
         ]
         ordered = query.features > _MANY_FEATURES and query in self._tables
+        ordered &= query.storage == "fitted" or not self._writing.is_coded  # no join picks one feature from the rest
         text = d.sql.select.statement(
             bodies, render(self._select(query) or query.select, d, spell), self._writing.indent, ordered
         )
@@ -191,10 +205,10 @@ def add_layer(table: Expr, layer: Mapping[RowValue, Expr], *, keep: bool = True)
     return sql.select.added(table, [(value.name, formula, value.note) for value, formula in layer.items()], keep)
 
 
-def _rows_query(values: Iterable[RowValue], storage: Literal["cte", "table"]) -> Query:
+def rows_query(values: Iterable[RowValue], storage: Literal["cte", "table"]) -> Query:
     table: Expr = Text(ref(SOURCE))
     *earlier, last = in_layers(values)
-    for name, layer in zip(["typed", "hashed"], earlier, strict=False):
+    for name, layer in zip(["typed", "hashed", "shuffled"], earlier, strict=False):
         table = Query(
             name, "", add_layer(table, layer, keep=name != "typed"), storage="cte", is_fenced=_any_costly(layer)
         )

@@ -9,9 +9,10 @@ from sqlenc.compiler.expressions import Expr, column, compare, d, sql, when
 from sqlenc.compiler.facts import Value
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.joins import Join, Joined
-from sqlenc.compiler.queries import Key, Query
+from sqlenc.compiler.plan import PLACE
+from sqlenc.compiler.queries import Key, Provided, Query, RowValue
 from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, View
-from sqlenc.compiler.stacks import Statistics, keys_of, stacked_rows
+from sqlenc.compiler.stacks import Statistics, keys_of
 from sqlenc.errors import SpecError
 
 
@@ -117,6 +118,9 @@ class OtherFolds(Scheme):
     @staticmethod
     def slot_of(inputs: Inputs) -> Key:
         training, label = inputs.roles.training, inputs.facts.label
+        if training.fold_column and inputs.coding:
+            place = sql.vocabulary.listed([inputs.key_sql(training.fold_column)], list(zip(inputs.coding.folds)))
+            return Key("fold", "integer", inputs.value("row__fold", lambda: place), nullable=False)
         if training.fold_column:
             return Key("fold", inputs.facts.kinds[training.fold_column], inputs.key(training.fold_column), False)
         dealt = inputs.random(integer := inputs.integer(training.group), training.seed)
@@ -131,11 +135,12 @@ class OtherFolds(Scheme):
 
     @property
     def slot(self) -> tuple[Key, ...]:
-        assert self.stats.slot
-        return (self.stats.slot,)
+        return (self.stats.slot,) if self.stats.slot else ()
 
     @property
     def output_folds(self) -> tuple[Value, ...]:
+        if self.inputs.coding:
+            return tuple(range(len(self.inputs.coding.folds)))
         return self.inputs.facts.folds if self.training.fold_column else tuple(range(self.training.folds))
 
     @property
@@ -286,7 +291,7 @@ class EarlierRows(EarlierTimes):
         return self.order[-1:]
 
     @cached_property
-    def order(self) -> tuple[Key, ...]:
+    def _shuffle(self) -> tuple[Key, ...]:
         inputs, integer = self.inputs, self.inputs.integer()
         shuffled = d.as_short(inputs.random(integer, self.training.seed))
         note = "The row's place in the shuffle: a hash of its id that is the same on every engine."
@@ -296,13 +301,23 @@ class EarlierRows(EarlierTimes):
         own = [Key("row_key", "text", inputs.key(str(inputs.roles.id)), nullable=False)] if integer.costly else []
         return Key("moment", "integer", moment, nullable=False), tie, *own
 
+    @cached_property
+    def order(self) -> tuple[Key, ...]:
+        """With coded keys the rows are ranked once, and each feature then sorts by one small integer."""
+        return (Key("place", "integer", Provided(PLACE), nullable=False),) if self.inputs.coding else self._shuffle
+
+    @property
+    def rank(self) -> RowValue:
+        ranked = sql.coded.rank([key.value for key in self._shuffle])
+        return self.inputs.value("row__rank", lambda: ranked)
+
     def join(self, stack: Query, group: Grouping, *, by_category: bool = True) -> Join:
         return super().join(stack, group, by_category=False)
 
     def _changes(self) -> Query:
         shared = {key.column: key.value for key in self.order}
         shared |= {each.name: d.as_double(sql.stacks.own(each, each.of)) for each in self.wanted.measures}
-        return stacked_rows(self.wanted.groups, shared, self.inputs.d.features_per_scan)
+        return self.stats.stacked(self.wanted.groups, shared)
 
 
 def training_scheme(inputs: Inputs) -> type[Scheme]:

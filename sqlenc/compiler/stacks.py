@@ -17,16 +17,6 @@ def keys_of(keyed: Iterable[Grouping | Query]) -> tuple[Key, ...]:
     return tuple({key.column: key for each in keyed for key in each.keys}.values())
 
 
-def stacked_rows(groups: Sequence[Grouping], shared: Mapping[str, Expr], per_scan: int) -> Query:
-    """Each source row once for each group, with that group's keys and the `shared` columns."""
-    keys, scans = keys_of(groups), []
-    for start in range(0, len(groups), per_scan):
-        some = {group.name: {key.column: key.value for key in group.keys} for group in groups[start:][:per_scan]}
-        rows = Rows.for_(*chain.from_iterable(each.values() for each in some.values()), *shared.values())
-        scans.append(sql.stacks.scan(rows, some, keys, dict(shared)))
-    return Query("stacked", "Each row, once for each feature.", sql.select.union(scans), keys, features=len(groups))
-
-
 def united(name: str, parts: Sequence[tuple[Query, str | None]]) -> Query:
     """Stacks, each with its `variant` or None, as one."""
     keys = keys_of(part for part, _ in parts)
@@ -74,6 +64,21 @@ class Statistics:
             else None
         )
 
+    def stacked(self, groups: Sequence[Grouping], shared: Mapping[str, Expr]) -> Query:
+        """Each source row once for each group, with that group's keys and the `shared` columns."""
+        keys, scans, per_scan = keys_of(groups), [], self.row.inputs.d.features_per_scan
+        for start in range(0, len(groups), per_scan):
+            some = {each.name: {key.column: key.value for key in each.keys} for each in groups[start:][:per_scan]}
+            rows = Rows.for_(*chain.from_iterable(each.values() for each in some.values()), *shared.values())
+            scans.append(sql.stacks.scan(rows, some, keys, dict(shared)))
+        return Query("stacked", "Each row, once for each feature.", sql.select.union(scans), keys, features=len(groups))
+
+    def distinct(self, group: Grouping) -> Query:
+        """The categories that the rows have."""
+        keys = {key.column: key.value for key in group.keys}
+        select = sql.select.distinct(Rows.for_(*keys.values()), [sql.select.named(*pair) for pair in keys.items()])
+        return Query("distinct_values", "", select)
+
     def _stack(self, name: str, description: str, select: Expr, *slot: Key, fitted: bool = False) -> Query:
         return Query(
             name, description, select, (*self.keys, *slot), (), len(self.groups), "fitted" if fitted else "auto"
@@ -83,8 +88,7 @@ class Statistics:
         values = {measure.name: measure.of for measure in self.measures}
         shared: dict[str, Expr] = {key.column: key.value for key in slot}
         shared |= {value.name: value for value in needs_of(RowValue, filter(None, values.values()))}
-        rows = stacked_rows(self.groups, shared, self.row.inputs.d.features_per_scan)
-        return sql.stacks.counted(rows, (*self.keys, *slot), self.measures, values)
+        return sql.stacks.counted(self.stacked(self.groups, shared), (*self.keys, *slot), self.measures, values)
 
     @cached_property
     def cells(self) -> Query:

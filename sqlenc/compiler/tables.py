@@ -22,6 +22,11 @@ class Table:
     has_variances: ClassVar[bool] = False  # which lose digits twice as fast as sums do
 
     @property
+    def reads_distinct(self) -> bool:
+        """Whether it is made from the distinct values of the rows that are being encoded."""
+        return False
+
+    @property
     def variant(self) -> str:
         """What tells its rows from those of a table of the same name with other options."""
         options = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}

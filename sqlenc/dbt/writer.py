@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
-from sqlenc.compiler.plan import SOURCE, Select, ref
-from sqlenc.compiler.queries import ROWS
+from sqlenc.compiler.plan import ROWS, SOURCE, Select, ref
 from sqlenc.compiling import Compiler
 from sqlenc.dbt.jobs import Job
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node, Test

@@ -29,16 +29,21 @@ class Hashes(Table):
     encoder: "Hash" = field(compare=False)
     feature: Feature
 
+    @property
+    def reads_distinct(self) -> bool:
+        return not self.encoder.tokens
+
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
-        keys, encoder = groups[0].keys, self.encoder
-        rows, names = Rows.for_(*(key.value for key in keys)), self.feature.columns
+        keys, encoder, names = groups[0].keys, self.encoder, self.feature.columns
         if encoder.tokens:
-            table = tokens(rows, keys[0].value, " " if encoder.tokens is True else str(encoder.tokens))
+            table = tokens(
+                Rows.for_(keys[0].value), keys[0].value, " " if encoder.tokens is True else str(encoder.tokens)
+            )
             passed: dict[str, Expr] = {"category": column("source", "cell")}
             values: list[Expr] = [column("source", "token")]
         else:
-            table = Query("distinct_values", "", sql.select.distinct(rows, rows.values))
-            passed = {key.column: key.value for key in keys}
+            table = scheme.stats.distinct(groups[0])
+            passed = {key.column: column("source", key.column) for key in keys}
             values = list(passed.values())
         entry = encoder.entry(sql.hashing.hash(names, values, [key.kind for key in keys]))
         select = sql.select.rows(

@@ -92,7 +92,8 @@ class Effects(Table):
         )
         centred = {x: each - Joined(Join(start, ()), f"mean{x}") for x, each in labels.items()}
         latest: dict[Grouping, Join] = {}
-        for group in self.order * self.passes:
+        keyed = {group: group for group in groups}  # the planner may have given them other keys
+        for group in map(keyed.__getitem__, self.order * self.passes):
             others = [join for other, join in latest.items() if other != group]
             residuals = {
                 x: sql.joint.less(each, [Joined(join, f"effect{x}") for join in others]) for x, each in centred.items()

@@ -12,7 +12,6 @@ from sqlenc.compiler.names import slug
 from sqlenc.compiler.queries import Query
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.schemes import OtherFolds, Scheme
-from sqlenc.compiler.stacks import stacked_rows
 from sqlenc.compiler.tables import Lookup, Pool, Table
 from sqlenc.encoders.base import Output, listify
 from sqlenc.encoders.supervised import Evidence, Smoothed
@@ -31,7 +30,7 @@ class Quantiles(Table):
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         row, inputs, folds = scheme.row, scheme.inputs, scheme.folds if isinstance(scheme, OtherFolds) else None
         values = {value.name: value for value in filter(None, [inputs.label, inputs.weight])}
-        rows = stacked_rows(groups, {key.column: key.value for key in scheme.slot} | values, inputs.d.features_per_scan)
+        rows = scheme.stats.stacked(groups, {key.column: key.value for key in scheme.slot} | values)
         measures = row.label_counts
         select = sql.quantile.labels(rows, rows.keys, inputs.label, measures, [each.of for each in measures], folds)
         labels = self._counted(

@@ -35,6 +35,7 @@ _IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by proces
 class DuckSession(Session):
     failures = (duckdb.Error,)
     is_local = True
+    is_brief = False  # set where the rows are so few that each statement is over in a moment
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect) -> None:
         super().__init__(connection, dialect)
@@ -42,6 +43,8 @@ class DuckSession(Session):
 
     def _interruptible(self, work: Callable[[], Result]) -> Result:
         """DuckDB can keep the calling thread for a whole statement, so Ctrl-C needs that to be another one."""
+        if self.is_brief:
+            return work()
         running = self._worker.submit(work)
         try:
             return running.result()

@@ -28,6 +28,7 @@ class Workspace:
         self.session, self.schema, self.d = session, schema, session.dialect
         self.refs: dict[str, Table] = {}
         self.reads_source_once = False  # set for a source that may give other rows each time, and has no copy
+        self.gathered: pa.Table | None = None  # with coded keys, the rows that a result is selected from
         self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
         self._scratch: dict[Table, None] = {}  # in the order in which they were named
         self._lasting: list[Table] = []
@@ -96,9 +97,8 @@ class Workspace:
                 "This model reads each row twice, and this source may give other rows the second time. "
                 "Connect as a user who may create tables in the model's schema, so that sqlenc can copy it first."
             )
-        finals = [check.select for check in plan.checks] + ([plan.result] if plan.result else [])
         last_use = {name: place for place, step in enumerate(plan.steps) for name in step.select.refs}
-        last_use |= {name: len(plan.steps) for select in finals for name in select.refs}
+        last_use |= {name: len(plan.steps) for select in plan.finals for name in select.refs}
         for place, step in enumerate(plan.steps):
             log.info("building %s", step.name, extra={"progress": (place, len(plan.steps) + 1)})
             self._build(step)

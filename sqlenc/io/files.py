@@ -44,7 +44,7 @@ def read(
         if file.format != files[0].format:
             raise DataError(f"{pattern} matches files of two formats, {files[0]} and {file}. Narrow the pattern.")
         _check_start(file)
-    _keep_order(session)
+    keep_order(session)
     uses = {name.casefold(): use for name, use in uses.items()}
     if files[0].format == "parquet":
         scan = parquet.scan(session, pattern, files, uses, {name.casefold() for name in keys})
@@ -94,7 +94,7 @@ def _undo_later(session: DuckSession, statement: str) -> None:
     session.cleanup.callback(undo)
 
 
-def _keep_order(session: DuckSession) -> None:
+def keep_order(session: DuckSession) -> None:
     """A caller's connection may have been told that the order of rows is of no account."""
     d = session.dialect
     if not session.query(d.sql.files.keeps_order, "reading a setting")[0][0]:

@@ -93,14 +93,15 @@ class Frame:
 class Pandas(Frame):
     """Arrow has no place for pandas' index, its names that are not text, or its columns of objects."""
 
-    def _series(self, name: str) -> Any:
-        return self.native.iloc[:, self.names.index(name)]
+    @cached_property
+    def _series(self) -> dict[str, Any]:
+        return {name: series for name, (_, series) in zip(self.names, self.native.items(), strict=True)}
 
     def _column(self, name: str) -> Any:
-        return from_pandas(self._series(name))
+        return from_pandas(self._series[name])
 
     def _levels(self, name: str) -> Any:
-        dtype = self._series(name).dtype
+        dtype = self._series[name].dtype
         return from_pandas(dtype.categories.to_series()) if getattr(dtype, "ordered", False) else None
 
     def beside(self, kept: Sequence[str], rows: Any, encoded: pa.Table, *, exact: bool = False) -> Any:
@@ -111,12 +112,25 @@ class Pandas(Frame):
         if exact:
             added = to_pandas(encoded).set_axis(own.index)
         else:
-            arrays = {name: np.require(encoded[name].to_numpy(), requirements="W") for name in encoded.column_names}
+            arrays = _writable(encoded)
             added = pd.DataFrame(arrays, index=own.index, copy=False)
         return pd.concat([own, added], axis=1) if kept else added
 
     def like(self, table: pa.Table) -> Any:
         return to_numpy_backed(table, date_as_object=True)
+
+
+def _writable(encoded: pa.Table) -> dict[str, Any]:
+    """Encoded columns in NumPy. They are no one else's, so one is copied only if it shares its memory with another."""
+    arrays, taken = {}, set()
+    for name, column in zip(encoded.column_names, encoded.columns, strict=True):
+        array = column.to_numpy()
+        if column.num_chunks == 1 and not array.flags.writeable and array.ctypes.data not in taken:
+            taken.add(array.ctypes.data)
+            chunk = column.chunk(0)
+            array = np.frombuffer(chunk.buffers()[1], array.dtype, len(chunk), chunk.offset * array.itemsize)
+        arrays[name] = np.require(array, requirements="W")
+    return arrays
 
 
 def as_frame(given: Any) -> Frame:

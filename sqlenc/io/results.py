@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlenc.compiler.facts import Kind
-from sqlenc.compiler.plan import SOURCE, Plan
+from sqlenc.compiler.plan import ROWS, SOURCE, Plan
 from sqlenc.engines.remote import RemoteSession
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io import files
@@ -31,6 +31,9 @@ def as_frame(work: Workspace, opened: Opened, plan: Plan) -> Any:
         return to_numpy_backed(_with_kept(work, opened, plan))
     if plan.width:
         return frame.like(_with_kept(work, opened, plan))
+    if plan.coded and plan.coded.outputs and work.gathered is not None:
+        names = [column.name for column in plan.columns]
+        return frame.beside(plan.kept, None, work.gathered.select(plan.coded.outputs).rename_columns(names))
     position = str(opened.source.position)
     rows, encoded = in_order(_download(work, plan, _kinds(plan, {position: "integer"})), position)
     return frame.beside(plan.kept, None if len(rows) == len(frame) else rows, encoded)
@@ -61,6 +64,9 @@ def to_file(work: Workspace, opened: Opened, plan: Plan, path: Path, like: Path)
 
 def _resolved(work: Workspace, plan: Plan) -> str:
     assert plan.result
+    if work.gathered is not None:
+        files.keep_order(work.local)
+        work.refs[ROWS] = work.adopt(ROWS, work.gathered)
     return work.resolve(plan.result)
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Rows = Any  # a frame, or the name of a file or table
 
+_FEW_VALUES = 10**6
 _LOST_ON_UPLOAD = ("float32", "nanoseconds")
 _USE_OF_KIND: dict[Kind, Use] = {"float": "label", "date": "time", "timestamp": "time"}
 
@@ -37,6 +38,7 @@ class Opened:
     files: Sequence[DataFile] = ()
     frame: "Frame | None" = None
     types: Mapping[str, Any] = field(default_factory=dict)  # the Arrow types of columns, which an engine may change
+    rows: "pa.Table | None" = None  # the columns of a frame that were read
 
     def verify_unchanged(self) -> None:
         """Call it after the last query of the source, and before anything is stored. Each query reads Parquet anew."""
@@ -126,13 +128,15 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Co
     zoned = [each.name for each in rows.schema if each.type == pa.timestamp("ns", "UTC")]
     forms |= dict.fromkeys(zoned, "nanoseconds")
     source = replace(source, forms=forms, orders={name: order for name in names if (order := frame.order(name))})
+    if work.session.is_local:
+        work.local.is_brief = len(frame) * len(names) < _FEW_VALUES
     table, source = (
         (work.adopt(SOURCE, rows), source) if work.session.is_local else _upload(work, rows.to_reader(), source, keys)
     )
     work.refs[SOURCE] = table
     kinds = dict(zip(rows.column_names, work.session.columns(table).values(), strict=True))  # some engines change case
     source = replace(source, columns={name: kinds.get(name, "text") for name in unread})
-    return Opened(source, frame=frame, types=frame.types)
+    return Opened(source, frame=frame, types=frame.types, rows=rows)
 
 
 def _upload(

@@ -152,6 +152,9 @@ class Store:
         if not work.try_rename(pending, manifest):
             raise rival
         work.keep(manifest)
+        if work.d.transactional:  # which shows no rival's tables, and lets none commit under the same name
+            self._listing.append(manifest.name)
+            return
         del self._listing
         if self.generation != generation:
             raise rival

@@ -65,15 +65,17 @@ cross join {{ table | aliased(alias) }}
 
 {# The conditions under which two stacks have the same feature and keys. #}
 {% macro same_keys(left, right, keys) %}
-{{ left }}.feature = {{ right }}.feature
-{% for key in keys %}
-    and {{ sql.select.match(key, left ~ '.' ~ key.column, right ~ '.' ~ key.column) }}
-{% endfor %}
+{% set by_feature = not keys | selectattr('tells_feature') | list %}
+{{ left ~ '.feature = ' ~ right ~ '.feature' if by_feature }}
+{%- for key in keys %}
+{{ '\n    and ' if by_feature or not loop.first }}{{ sql.select.match(key, left ~ '.' ~ key.column, right ~ '.' ~ key.column) }}
+{%- endfor %}
 {% endmacro %}
 
 {# A stack's feature and `keys`, as a list for SELECT, GROUP BY or PARTITION BY. #}
 {% macro keys(table, keys, partition=false, aliased=false) %}
-{% for name, kind in [('feature', 'text')] + keys | map('column_and_kind') | list %}
+{% set feature = [] if partition and keys | selectattr('tells_feature') | list else [('feature', 'text')] %}
+{% for name, kind in feature + keys | map('column_and_kind') | list %}
 {{ d.partition(table ~ '.' ~ name, kind) if partition else table ~ '.' ~ name }}{{ ' as ' ~ name if aliased and d.joins_rename }}{{ ', ' if not loop.last }}
 {%- endfor %}
 {% endmacro %}
@@ -127,6 +129,10 @@ select 1 as one from {{ table }} as source where 1 = 0
 {% endmacro %}
 
 {# ---- Terms ---- #}
+
+{% macro named(name, value) %}
+{{ value }} as {{ name }}
+{% endmacro %}
 
 {% macro scalar(column, table) %}
 (select {{ column }} from {{ table }})

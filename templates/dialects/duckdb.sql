@@ -171,6 +171,7 @@ attach ':memory:' as memory; use memory; detach spare
 
 {% set databases = 'select lower(database_name) from duckdb_databases()' %}
 
+{% set memory_limit = "select parse_formatted_bytes(current_setting('memory_limit'))" %}
 {% set sorts_backwards = "select current_setting('default_order') ilike 'desc%'" %}
 
 {% macro configure(setting, value) %}

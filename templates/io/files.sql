@@ -17,8 +17,9 @@
 
 {# ---- Parquet ---- #}
 
+{# A file's minimum and maximum leave out NaN, from which DuckDB would conclude that it has none. #}
 {% macro parquet(files) %}
-read_parquet({{ sql.files.texts(files | map(attribute='literal') | list) }}, hive_partitioning = false
+read_parquet({{ sql.files.texts(files | map(attribute='literal') | list) }}, hive_partitioning = false, can_have_nan = true
     {{- ', union_by_name = true' if files | length > 1 }})
 {% endmacro %}
 
@@ -149,12 +150,13 @@ from {{ table }}
 
 {# ---- Writing ---- #}
 
+{# Building a dictionary that then outgrows its limit is a third of the time of writing encoded columns. #}
 {% macro write(select, path, file) %}
 copy (
 {{ select }}
 ) to {{ d.text(path) }} (
 {% if file.format == 'parquet' %}
-    format parquet, write_bloom_filter false
+    format parquet, write_bloom_filter false, dictionary_size_limit 2048
 {% elif file.format == 'json' %}
     format json, compression {{ d.text(file.compression) }}{{ ', array true' if file.extension == 'json' }}
 {% else %}

@@ -14,6 +14,8 @@ from harness import Fitted, assert_close, assert_same
 from reference_hashing import hash_vector, mix
 from sqlenc.encoders import TYPES
 
+pytestmark = pytest.mark.both_strategies
+
 PROBE = [{"type": "target", "columns": ["shop"], "noise": {"laplace": 0.5}}, {"type": "count", "columns": ["shop"]}]
 
 

@@ -14,7 +14,7 @@ import samples
 from harness import Fitted, assert_same, differences
 from reference_hashing import mix
 
-pytestmark = pytest.mark.many_fits
+pytestmark = [pytest.mark.many_fits, pytest.mark.both_strategies]
 
 
 def relabel(frame, chosen):

@@ -523,3 +523,11 @@ def test_running_out_of_room_is_explained_and_leaves_no_file():
     )
     assert said.startswith("Cannot write out.csv: the disk is full")
     assert [path.name for path in Path().iterdir()] == ["rows.csv"]
+
+
+def test_nan_in_parquet_is_missing_though_the_statistics_leave_it_out(tmp_path):
+    table = pa.table({"c": [0.5, float("nan"), None, 0.5], "y": [1.0, 2.0, 4.0, float("nan")]})
+    pq.write_table(table, source := tmp_path / "rows.parquet")
+    spec = {"target": "y", "training": {"scheme": "in_sample"}}
+    encoder = sqlenc.Encoder(spec | {"encoders": [{"type": "target", "columns": "c", "smoothing": 0}]})
+    assert list(encoder.fit_transform(source)["c_target"]) == [1, 3, 3, 1]

@@ -6,7 +6,7 @@ No engine loads or reads a table through sqlenc, so a fault in sqlenc cannot hid
 
 from engines.base import Engine, SqlAlchemyEngine, free_port
 from engines.bigquery import ZetaSQL
-from engines.embedded import ClickHouse, DuckDB, SQLite
+from engines.embedded import ClickHouse, Coded, DuckDB, SQLite
 from engines.postgresql import PostgreSQL
 from engines.servers import MariaDB, MySQL, Spark, Trino
 from engines.snowflake import FakeSnow
@@ -15,4 +15,4 @@ __all__ = ["DEFAULT", "ENGINES", "Engine", "PostgreSQL", "SqlAlchemyEngine", "fr
 
 _DEFAULT = (DuckDB, SQLite, PostgreSQL, MariaDB, ClickHouse)
 DEFAULT = [engine.name for engine in _DEFAULT]
-ENGINES = {engine.name: engine for engine in (*_DEFAULT, MySQL, Trino, Spark, ZetaSQL, FakeSnow)}
+ENGINES = {engine.name: engine for engine in (*_DEFAULT, Coded, MySQL, Trino, Spark, ZetaSQL, FakeSnow)}

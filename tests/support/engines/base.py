@@ -83,9 +83,11 @@ class Engine:
     def put(self, frame, name=None, *, keep_nan=False):
         """Store a frame as a new table and give its name. Missing values become NULL, unless `keep_nan`."""
         name = name or self.new_name()
-        columns = {column: _to_arrow(frame[column], keep_nan and self.has_nan) for column in frame.columns}
-        self._create(name, pa.table(columns))
+        self._create(name, self.as_arrow(frame, keep_nan))
         return name
+
+    def as_arrow(self, frame, keep_nan):
+        return pa.table({column: _to_arrow(frame[column], keep_nan and self.has_nan) for column in frame.columns})
 
     def get(self, table):
         """A whole table, in no particular order."""

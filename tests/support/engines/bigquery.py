@@ -43,7 +43,7 @@ class Project:
             rf"alter table ({PATH}) set{OPTIONS}": self._set_options,
             rf"create schema ({PART})": lambda name: self.datasets.add(name.partition(".")[2]),
         }.items():
-            if found := re.fullmatch(pattern, sql.strip(), re.DOTALL):
+            if found := re.fullmatch(pattern, re.sub(r"^(\s*--.*\n)*", "", sql).strip(), re.DOTALL):
                 self.evaluator.parse(sql.replace(found[3], "select 1") if action == self._create_as else sql)
                 action(_name(found[1]), *found.groups()[1:])
                 return None
@@ -203,6 +203,7 @@ class Result(list):
 
 class ZetaSQL(SqlAlchemyEngine):
     name = "zetasql"
+    dialect = "bigquery"
 
     @classmethod
     def missing(cls):

@@ -34,6 +34,15 @@ class DuckDB(Engine):
             connection.from_arrow(table).create(self.quote(name))
 
 
+class Coded(DuckDB):
+    """What is `put` stays an Arrow table, whose keys sqlenc codes."""
+
+    name = "coded"
+
+    def put(self, frame, name=None, *, keep_nan=False):
+        return self.as_arrow(frame, keep_nan)
+
+
 class SQLite(SqlAlchemyEngine):
     name = "sqlite"
     has_nan = False

@@ -21,9 +21,9 @@ cast('0x' || substr(md5({{ value }}), 1, 15) as bigint)
 {% endmacro %}
 
 {# SPLIT_TO_TABLE. #}
-{% macro pieces(separator) %}
+{% macro pieces(separator, cells) %}
 select cells.cell, unnest(string_split(cells.cell, {{ d.text(separator) }})) as piece
-    from cells
+from {{ cells }} as cells
 {% endmacro %}
 
 {# SWAP WITH. #}

@@ -16,6 +16,7 @@ class FakeSnow(SqlAlchemyEngine):
     """Names are stored in upper case, as they are if written without quotes, and come back in lower case."""
 
     name = "fakesnow"
+    dialect = str(Path(__file__).with_name("fakesnow.sql"))
     keeps_case = False
 
     @classmethod
@@ -35,7 +36,7 @@ class FakeSnow(SqlAlchemyEngine):
             "snowflake://me@account/shop/public", creator=lambda: account.connect("shop", "public", autocommit=False)
         )
         self.sqlalchemy.connect().close()  # the first connection makes the database
-        self.db = connect(self.sqlalchemy, dialect=str(Path(__file__).with_name("fakesnow.sql")))
+        self.db = connect(self.sqlalchemy, dialect=self.dialect)
 
     def close(self):
         self.sqlalchemy.dispose()

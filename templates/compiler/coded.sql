@@ -1,0 +1,54 @@
+{# Coded keys. `rows` holds each source row once for each feature. Its `cell` is the id of the row's category, times the
+   number of folds, plus the row's fold. The `dictionary` has the feature and the category of each id. #}
+
+{% macro stacked(rows, folds, shared, where) %}
+select
+    source.feature,
+    source.cell // {{ folds }} as category_id
+{%- for name, value in shared.items() %},
+    {{ value | aliased(name) }}
+{%- endfor %}
+
+from {{ rows }} as source
+{{ sql.select.where(where) }}
+{% endmacro %}
+
+{# An enum is smaller than text, and quicker to group by. #}
+{% macro counted(rows, dictionary, features, folds, by_fold, measures, values, where) %}
+select
+    dictionary.feature,
+    dictionary.category_id,
+{% if by_fold %}
+    counted.cell % {{ folds }} as fold,
+{% endif %}
+    counted.* exclude (cell)
+from (
+    select
+        cell,
+{% for measure in measures %}
+        {{ sql.stacks.aggregate(measure, values[measure.name]) }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% endfor %}
+    from {{ rows }} as source
+    group by cell
+) as counted
+inner join (
+    select category_id, cast(feature as enum({% for name in features %}{{ d.text(name) }}{{ ', ' if not loop.last }}{% endfor %})) as feature
+    from {{ dictionary }} as dictionary
+    {{ sql.select.where(where) }}
+) as dictionary on dictionary.category_id = counted.cell // {{ folds }}
+{% endmacro %}
+
+{% macro decoded(stack, dictionary, keys, by_category) %}
+{% if by_category %}
+select {{ sql.select.keys('dictionary', keys) }}, stack.* exclude (feature, category_id)
+from {{ stack }} as stack
+inner join {{ dictionary }} as dictionary on dictionary.category_id = stack.category_id
+{% else %}
+select stack.* replace ({{ d.as_text('stack.feature') }} as feature)
+from {{ stack }} as stack
+{% endif %}
+{% endmacro %}
+
+{% macro rank(order) %}
+{{ d.as_short('row_number() over (order by ' ~ order | join(', ') ~ ') - 1') }}
+{% endmacro %}
