@@ -1,14 +1,15 @@
 """Times one side of one job in a process of its own, so that its peak memory is its own. speed.py runs this."""
 
 import io
+import itertools
 import json
 import resource
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from data import Data
 from jobs import JOBS
 
 MAX_RUNS = 20
@@ -75,6 +76,19 @@ def frames(job, peer, path, out, db):
 
     frame = read(job, path)
     return lambda: peer.encode(frame, job.encoded) if peer else sqlenc.Encoder(job.spec).fit_transform(frame)
+
+
+def first(job, peer, path, out, db):
+    """A fit and a transform of a frame, under a new name each time, so that neither finds its plan compiled."""
+    import sqlenc
+
+    frame, names = read(job, path), (f"model_{number}" for number in itertools.count())
+
+    def run():
+        encoder = sqlenc.Encoder(job.spec | {"name": next(names)})
+        return encoder.fit_transform(frame), encoder.transform(frame[:10])
+
+    return run
 
 
 def command(job, peer, path, out, db):
@@ -146,12 +160,12 @@ def postgresql(job, peer, path, out, db):
     )
 
 
-INTERFACES = {each.__name__: each for each in (files, csv, frames, command, score, update, postgresql)}
+INTERFACES = {each.__name__: each for each in (files, csv, frames, first, command, score, update, postgresql)}
 
 
 def warm_up(job, peer, out):
     """Run the job on a few rows, so that no side is timed on its imports."""
-    small = Data(200, job.data.keys, job.data.width, job.data.target, job.data.timed)
+    small = replace(job.data, rows=200)
     small.write(path := out.with_name("warm-up.parquet"))
     files(job, peer, path, out, None)()
 
@@ -162,7 +176,7 @@ def main(name, side, path, out, db):
     if db == "once":
         files(job, peer, path, out, None)()
         return
-    if job.interface not in ("command", "update"):
+    if job.interface not in ("command", "update", "first"):
         warm_up(job, peer, out)
     run, times = INTERFACES[job.interface](job, peer, path, out, db), []
     while len(times) < MAX_RUNS and sum(times) < ENOUGH_SECONDS:

@@ -13,10 +13,11 @@ CHUNK = 2_000_000
 @dataclass(frozen=True)
 class Data:
     rows: int = 2_000_000
-    keys: str = "text"  # text, integers, categorical, near-unique, long, nulls, millions or tags
+    keys: str = "text"  # text, integers, categorical, near-unique, long, nulls, millions, tags or plain
     width: int = 8
     target: str = "binary"  # binary, number or classes (20 of them)
     timed: bool = False  # adds `day`
+    weighted: bool = False  # adds `weight`
 
     @property
     def columns(self):
@@ -24,7 +25,7 @@ class Data:
 
     @property
     def file_name(self):
-        return f"{self.rows}-{self.keys}-{self.width}-{self.target}-{self.timed}.parquet"
+        return f"{self.rows}-{self.keys}-{self.width}-{self.target}-{self.timed}{'-weighted' * self.weighted}.parquet"
 
     def write(self, path):
         rng = np.random.default_rng(0)
@@ -32,7 +33,7 @@ class Data:
         writer = None
         for start in range(0, self.rows, CHUNK):
             chunk = self._chunk(rng, columns, start, min(CHUNK, self.rows - start))
-            writer = writer or pq.ParquetWriter(path, chunk.schema)
+            writer = writer or pq.ParquetWriter(path, chunk.schema, use_dictionary=self.keys != "plain")
             writer.write_table(chunk, row_group_size=122_880)
         writer.close()
 
@@ -66,6 +67,8 @@ class Data:
             table[name] = values.take(pa.array(codes, mask=rng.random(rows) < 0.2 if self.keys == "nulls" else None))
         if self.timed:
             table["day"] = table["id"] * 30 // self.rows
+        if self.weighted:
+            table["weight"] = rng.lognormal(size=rows)
         if self.target == "classes":
             table["y"] = pa.array([f"k{k:02}" for k in range(20)]).take(np.clip(2 * signal + 12, 0, 19).astype(int))
         else:

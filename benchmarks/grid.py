@@ -1,6 +1,6 @@
 """Times sqlenc alone on every encoder and scheme, through every interface and at several sizes, as a Markdown table.
 
-python benchmarks/grid.py                                          the cells that docs/speed.md has
+python benchmarks/grid.py                                          all the cells
 python benchmarks/grid.py --rows 20000000 --interfaces postgresql  others
 """
 

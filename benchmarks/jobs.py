@@ -1,9 +1,10 @@
 """The jobs, in three groups: the headline ones, every encoder, and other sizes, shapes and interfaces."""
 
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 from data import Data
-from peers import FEATURE_HASHER, LABEL_BINARIZER, Peer, polars_by_hand, polars_ds
+from peers import FEATURE_HASHER, JOINED_TEXT, LABEL_BINARIZER, Peer, polars_by_hand, polars_ds
 from peers import category_encoders as ce
 from peers import scikit_learn as sk
 
@@ -12,11 +13,10 @@ from peers import scikit_learn as sk
 class Job:
     name: str
     peers: tuple[Peer, ...] = ()
-    goal: float | None = None  # times as fast as the fastest peer
     encoder: dict = field(default_factory=lambda: {"type": "target"})
     training: dict = field(default_factory=dict)
     data: Data = field(default_factory=Data)
-    interface: str = "files"  # files, csv, frames, command, postgresql, score or update
+    interface: str = "files"  # files, csv, frames, command, postgresql, score, update or first
     columns: tuple[str, ...] = ()  # all, unless given
     batch: int = 0  # rows to score or to add
     memory_limit: str | None = None
@@ -28,7 +28,8 @@ class Job:
     @property
     def spec(self):
         encoders = [{"columns": self.encoded} | self.encoder]
-        return {"id": "id", "target": "y", "keep": ["y"], "training": self.training, "encoders": encoders}
+        weight = {"weight": "weight"} if self.data.weighted else {}
+        return {"id": "id", "target": "y", "keep": ["y"], "training": self.training, "encoders": encoders, **weight}
 
 
 TARGET = (sk("TargetEncoder"),)
@@ -36,30 +37,33 @@ IN_SAMPLE = {"scheme": "in_sample"}
 SHUFFLE = {"scheme": "expanding"}
 BY_DAY = {"scheme": "expanding", "time": "day"}
 LEAVE_ONE_OUT = {"scheme": "leave_one_out"}
-DEFAULT = Job("5-fold target", TARGET, 8)
+DEFAULT = Job("5-fold target", TARGET)
 BY_HAND = (polars_by_hand("joins"), polars_by_hand("windows"))
 SIGMOID = {"type": "target", "smoothing": {"k": 20, "f": 10}}
+PAIRS = {"type": "target", "columns": [*Data().columns, *map(list, combinations(Data().columns, 2))]}
 UNSMOOTHED = {"type": "target", "smoothing": 0}
 
 HEADLINE = [
     DEFAULT,
-    Job("5-fold target, fixed m", BY_HAND, 1.5, {"type": "target", "smoothing": 10}),
-    Job("5-fold target, pandas", TARGET, 5, interface="frames"),
-    Job("5-fold target, pandas, 100,000 rows", TARGET, 5, data=Data(100_000), interface="frames"),
-    Job("5-fold target, pandas, 1,000 rows", TARGET, 0.5, data=Data(1_000), interface="frames"),
+    Job("5-fold target, fixed m", BY_HAND, {"type": "target", "smoothing": 10}),
+    Job("5-fold target, pandas", TARGET, interface="frames"),
+    Job("5-fold target, pandas, 100,000 rows", TARGET, data=Data(100_000), interface="frames"),
+    Job("5-fold target, pandas, 1,000 rows", TARGET, data=Data(1_000), interface="frames"),
     Job("5-fold target, command line", TARGET, interface="command"),
-    Job("5-fold target, PostgreSQL, 1 million rows", TARGET, 2.5, data=Data(1_000_000), interface="postgresql"),
-    Job("In-sample target", (polars_ds("target_encode", same=True),), 2, SIGMOID, IN_SAMPLE),
-    Job("In-sample woe", (polars_ds("woe_encode"),), 2, {"type": "woe"}, IN_SAMPLE),
-    Job("Expanding, seeded shuffle", (ce("CatBoostEncoder"),), 4, training=SHUFFLE),
-    Job("Leave-one-out", (ce("LeaveOneOutEncoder", same=True),), 15, UNSMOOTHED, LEAVE_ONE_OUT),
-    Job("hash", (FEATURE_HASHER,), 10, {"type": "hash"}),
-    Job("Scoring 1 row", TARGET, 2, interface="score", batch=1),
-    Job("Scoring 1,000 rows", TARGET, 2, interface="score", batch=1_000),
+    Job("5-fold target, PostgreSQL, 1 million rows", TARGET, data=Data(1_000_000), interface="postgresql"),
+    Job("In-sample target", (polars_ds("target_encode", same=True),), SIGMOID, IN_SAMPLE),
+    Job("In-sample woe", (polars_ds("woe_encode"),), {"type": "woe"}, IN_SAMPLE),
+    Job("Expanding, seeded shuffle", (ce("CatBoostEncoder"),), training=SHUFFLE),
+    Job("Leave-one-out", (ce("LeaveOneOutEncoder", same=True),), UNSMOOTHED, LEAVE_ONE_OUT),
+    Job("hash", (FEATURE_HASHER,), {"type": "hash"}),
+    Job("8 columns and their 28 pairs, 500,000 rows", (JOINED_TEXT,), PAIRS, data=Data(500_000)),
+    Job("200 columns, 100,000 rows", TARGET, data=Data(100_000, width=200)),
+    Job("Scoring 2 million rows", TARGET, interface="score", batch=2_000_000),
+    Job("Scoring 1 row", TARGET, interface="score", batch=1),
+    Job("Scoring 1,000 rows", TARGET, interface="score", batch=1_000),
     Job(
         "Adding 100,000 rows to 10 million",
         (Peer("sqlenc, refitting", None),),
-        5,
         data=Data(10_100_000),
         interface="update",
         batch=100_000,
@@ -69,11 +73,11 @@ HEADLINE = [
 
 def _narrow(kind, *peers, **options):
     """An encoder with a column for each category, on the two smallest columns."""
-    return Job(kind, peers, 2, {"type": kind, **options}, columns=("c0", "c1"))
+    return Job(kind, peers, {"type": kind, **options}, columns=("c0", "c1"))
 
 
 def _in_sample(kind, *peers, data=DEFAULT.data, **options):
-    return Job(kind, peers, 2, {"type": kind, **options}, IN_SAMPLE, data)
+    return Job(kind, peers, {"type": kind, **options}, IN_SAMPLE, data)
 
 
 CATALOGUE = [
@@ -84,7 +88,6 @@ CATALOGUE = [
     Job(
         "multi_hot",
         (LABEL_BINARIZER,),
-        2,
         {"type": "multi_hot", "separator": "|"},
         data=Data(keys="tags", width=3),
         columns=("c2",),
@@ -101,9 +104,9 @@ CATALOGUE = [
     _in_sample("histogram", ce("MEstimateEncoder")),
     _in_sample("bin_count", ce("CountTargetEncoder"), stats=["log_odds_ratio"]),
     _in_sample("quantile", ce("QuantileEncoder", same=True), data=Data(target="number"), smoothing=1),
-    Job("joint, 5-fold", (ce("TargetEncoder"),), 1, {"type": "joint"}),
-    Job("bin_count, 5-fold, sketch", (ce("CountTargetEncoder"),), None, {"type": "bin_count", "sketch": {}}),
-    Job("Expanding by day", (ce("CatBoostEncoder"),), 2, training=BY_DAY, data=Data(timed=True)),
+    Job("joint, 5-fold", (ce("TargetEncoder"),), {"type": "joint"}),
+    Job("bin_count, 5-fold, sketch", (ce("CountTargetEncoder"),), {"type": "bin_count", "sketch": {}}),
+    Job("Expanding by day", (ce("CatBoostEncoder"),), training=BY_DAY, data=Data(timed=True)),
     Job("Expanding by day, 7-day window", training=BY_DAY | {"delay": 1, "window": 7}, data=Data(timed=True)),
     Job("Holdout", training={"scheme": "holdout", "time": "day", "cutoff": 15}, data=Data(timed=True)),
 ]
@@ -114,7 +117,9 @@ SHAPES = [
     Job("pandas categoricals", TARGET, data=Data(keys="categorical"), interface="frames"),
     Job("20 classes, 200,000 rows", TARGET, data=Data(200_000, target="classes")),
     Job("20 columns, 100,000 rows", TARGET, data=Data(100_000, width=20)),
-    Job("200 columns, 100,000 rows", TARGET, data=Data(100_000, width=200)),
+    Job("Weights", data=Data(weighted=True)),
+    Job("Parquet without dictionaries", TARGET, data=Data(keys="plain")),
+    *(Job(f"{width:,} columns, 500 rows", data=Data(500, width=width), interface="first") for width in (200, 2_000)),
     *(
         Job(f"{rows:,} rows, {interface}", TARGET, data=Data(rows), interface=interface)
         for rows in (1_000, 100_000)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ def _label_binarizer(frame, columns):
     return MultiLabelBinarizer().fit_transform(frame[columns[0]].str.split("|"))
 
 
+def _joined_text(frame, columns):
+    pairs = {f"{a} x {b}": frame[a] + "|" + frame[b] for a, b in combinations(columns, 2)}
+    return scikit_learn("TargetEncoder").encode(frame.assign(**pairs), [*columns, *pairs])
+
+
+JOINED_TEXT = Peer("scikit-learn", _joined_text)
 FEATURE_HASHER = Peer("scikit-learn", _feature_hasher)
 LABEL_BINARIZER = Peer("scikit-learn", _label_binarizer, same=True)
 

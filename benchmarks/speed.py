@@ -56,16 +56,15 @@ def cells(measured):
 
 def row(job, mine, fastest):
     if fastest is None:
-        return [job.name, *cells(mine), *[""] * 6]
+        return [job.name, *cells(mine), *[""] * 5]
     name, theirs = fastest
     ratio = theirs["seconds"] / mine["seconds"]
-    goal = f"{job.goal:g}{'' if ratio >= job.goal else ', missed'}" if job.goal else ""
     compared = "yes" if any(peer.same for peer in job.peers) else ""
-    return [job.name, *cells(mine), name, *cells(theirs), f"{ratio:.{1 if ratio > 1 else 2}f}", goal, compared]
+    return [job.name, *cells(mine), name, *cells(theirs), f"{ratio:.{1 if ratio > 1 else 2}f}", compared]
 
 
 def start_postgresql(stack, folder):
-    sys.path.append(str(HERE.parent / "tests"))
+    sys.path.append(str(HERE.parent / "tests" / "support"))
     from engines import PostgreSQL
 
     if missing := PostgreSQL.missing():
@@ -111,12 +110,12 @@ def main():
                 if job.interface == "postgresql" and not (db := start_postgresql(stack, folder) if db is None else db):
                     continue
                 if not results:
-                    print(f"\n| {group} | sqlenc | Peak | Fastest peer | Time | Peak | Ratio | Goal | Outputs agree |")
-                    print("| --- | ---: | ---: | --- | ---: | ---: | ---: | --- | --- |")
+                    print(f"\n| {group} | sqlenc | Peak | Fastest peer | Time | Peak | Ratio | Outputs agree |")
+                    print("| --- | ---: | ---: | --- | ---: | ---: | ---: | --- |")
                 results.append((job, *run(job, folder, db or "")))
                 print("|", " | ".join(row(*results[-1])), "|", flush=True)
             if arguments.chart and results and group == "headline":
-                apart(draw, [(job.name, *rest) for job, *rest in results], arguments.chart)
+                apart(draw, [(job.name, *rest) for job, *rest in results if rest[1]], arguments.chart)
 
 
 if __name__ == "__main__":

@@ -2,21 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import Any
 
 from sqlenc.analysis.survey import check_new_rows
+from sqlenc.compiler.expressions import Expr, sql
 from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.compiler.queries import Query
+from sqlenc.compiler.requests import Grouping
+from sqlenc.compiler.stacks import keys_of, stack
 from sqlenc.engines.base import log
 from sqlenc.errors import DataError
 from sqlenc.model.categories import Categories, path_of
 
 SAMPLE_ROWS = 100_000
+_AT_ONCE = 200  # columns in one query
 _SHOWN = 50  # the commonest unseen values, for which another spelling is looked for
 _ENOUGH = 5  # unseen rows, below which their share says little
 _MARGIN = 0.05
@@ -30,6 +35,7 @@ class Known:
     name: str
     kind: Kind
     table: str  # a subquery of each `category` and its `row_count`
+    is_crossed: bool  # whether the model has it only as a part of a cross
     value: str = ""  # the SQL for the key of a new row
 
 
@@ -55,6 +61,7 @@ class NewRows:
 
     def __init__(self, categories: Categories) -> None:
         self._model, self._work, self._sql = categories.model, categories.work, categories.sql.new_rows
+        self._categories = categories
         self._columns = {each.name: each for each in reversed(list(_known(categories)))}
         self._habits = cache(lambda name: Habits(*self._work.ask(self._sql.habits(self._columns[name]))[0]))
 
@@ -110,11 +117,23 @@ class NewRows:
             self._warn_of_training_rows(source, columns)
 
     def _unseen(self, sample: str, columns: Sequence[Known]) -> Iterator[tuple[Known, Sequence[Any]]]:
-        at_once = self._work.d.max_joins // 2
-        for start in range(0, len(columns), at_once):
-            some = columns[start : start + at_once]
-            for place, *counts in sorted(map(tuple, self._work.ask(self._sql.unseen(sample, some)))):
-                yield some[place], counts
+        """For each column: the sampled rows, those with a value, and those that are unseen."""
+        inputs = self._categories.row.inputs
+        for start in range(0, len(columns), _AT_ONCE):
+            some = {inputs.grouping([each.name]): each for each in columns[start : start + _AT_ONCE]}
+            counts = {feature: rest for feature, *rest in self._work.ask(inputs.alone(self._compared(sample, some)))}
+            yield from ((each, counts[group.name]) for group, each in some.items())
+
+    def _compared(self, sample: str, columns: Mapping[Grouping, Known]) -> Expr:
+        """Joins a stack of the columns' new values to one of their known values."""
+        values = {f"key_{place}": each.value for place, each in enumerate(columns.values())}
+        fresh, keys = Query("fresh", "", sql.new_rows.fresh(values, sample)), keys_of(columns)
+        features = {group.name: {group.keys[0].column: name} for group, name in zip(columns, values, strict=True)}
+        stacked = Query("stacked", "", stack(features, keys, {}, self._work.d.features_per_scan, lambda _: fresh))
+        known = [sql.new_rows.crossed(group, keys, each.table) for group, each in columns.items() if each.is_crossed]
+        if alone := [group.name for group, each in columns.items() if not each.is_crossed]:
+            known.append(sql.new_rows.alone(self._categories.stack, alone, keys))
+        return sql.new_rows.unseen(stacked, Query("known", "", sql.select.union(known)), keys)
 
     def _refuse_misspelled(self, source: Source, sample: str, column: Known, present: int, unseen: int) -> None:
         commonest = dict(map(tuple, self._work.ask(self._sql.commonest_unseen(sample, column, _SHOWN))))
@@ -159,7 +178,9 @@ def _known(categories: Categories) -> Iterator[Known]:
     for path in sorted(paths, key=len):
         stats = categories.stats(path)
         for name, key in zip(path, categories.keys(path), strict=True):
-            yield Known(name, key.kind, categories.sql.new_rows.known(stats, key.column, size, len(path) > 1))
+            yield Known(
+                name, key.kind, categories.sql.new_rows.known(stats, key.column, size, len(path) > 1), len(path) > 1
+            )
 
 
 def _plain(text: str) -> str:

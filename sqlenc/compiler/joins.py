@@ -112,19 +112,22 @@ def runs(columns: Columns, dialect: Dialect, carried: int = 0) -> list[dict[str,
     """The columns, in runs that each keep to the engine's limits on one query's joins, columns and length."""
     found: list[dict[str, Expr]] = [{}]
     needs: set[Expr] = set()
-    size = 0
+    joins: set[Join | Query] = set()
+    size, is_layered = 0, False
     for name, value in columns.items():
-        own = set(value.needs)
+        own, own_joins = set(value.needs), {need.source for need in needs_of(Joined, [value])}
         own_size = len(render(value, dialect, lambda _: "x" * 40)) + 80 if dialect.max_statement else 0
-        both = needs if own <= needs else needs | own
-        too_many = both is not needs and (
-            len({need.source for need in both if isinstance(need, Joined)}) > dialect.max_joins
-            or (carried + len(both) > dialect.max_columns and any(isinstance(need, Named) for need in both))
+        has_names = any(isinstance(need, Named) for need in own)
+        too_many = not own <= needs and (
+            len(joins) + len(own_joins - joins) > dialect.max_joins
+            or ((is_layered or has_names) and carried + len(needs) + len(own - needs) > dialect.max_columns)
         )
         if found[-1] and (too_many or 2 * (size + own_size) > dialect.max_statement > 0):
             found.append({})
-            both, size = own, 0
-        found[-1][name], needs, size = value, both, size + own_size
+            needs, joins, size, is_layered = set(), set(), 0, False
+        found[-1][name], size, is_layered = value, size + own_size, is_layered or has_names
+        needs |= own
+        joins |= own_joins
     return found
 
 

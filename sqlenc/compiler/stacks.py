@@ -1,9 +1,10 @@
 """Stacks: tables that hold the groups of several features, one below another, so that a step serves them all."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 from sqlenc.compiler.expressions import Expr, Text, needs_of, sql
 from sqlenc.compiler.plan import PREVIOUS, ref
@@ -15,6 +16,22 @@ from sqlenc.compiler.row import Row
 def keys_of(keyed: Iterable[Grouping | Query]) -> tuple[Key, ...]:
     """The key columns of a stack. A feature leaves NULL those that it has no key for."""
     return tuple({key.column: key for each in keyed for key in each.keys}.values())
+
+
+def stack(
+    features: Mapping[str, Mapping[str, Any]],
+    keys: Sequence[Key],
+    shared: Mapping[str, Expr],
+    per_scan: int,
+    rows_for: Callable[[Iterable[Any]], Expr],
+) -> Expr:
+    """A SELECT of some rows once for each of `features`, which have the values of their key columns."""
+    named, scans = list(features.items()), []
+    for start in range(0, len(named), per_scan):
+        some = dict(named[start : start + per_scan])
+        rows = rows_for(chain.from_iterable(each.values() for each in some.values()))
+        scans.append(sql.stacks.scan(rows, some, keys, dict(shared)))
+    return sql.select.union(scans)
 
 
 def united(name: str, parts: Sequence[tuple[Query, str | None]]) -> Query:
@@ -66,12 +83,10 @@ class Statistics:
 
     def stacked(self, groups: Sequence[Grouping], shared: Mapping[str, Expr]) -> Query:
         """Each source row once for each group, with that group's keys and the `shared` columns."""
-        keys, scans, per_scan = keys_of(groups), [], self.row.inputs.d.features_per_scan
-        for start in range(0, len(groups), per_scan):
-            some = {each.name: {key.column: key.value for key in each.keys} for each in groups[start:][:per_scan]}
-            rows = Rows.for_(*chain.from_iterable(each.values() for each in some.values()), *shared.values())
-            scans.append(sql.stacks.scan(rows, some, keys, dict(shared)))
-        return Query("stacked", "Each row, once for each feature.", sql.select.union(scans), keys, features=len(groups))
+        keys, features = keys_of(groups), {each.name: {key.column: key.value for key in each.keys} for each in groups}
+        per_scan = self.row.inputs.d.features_per_scan
+        select = stack(features, keys, shared, per_scan, lambda values: Rows.for_(*values, *shared.values()))
+        return Query("stacked", "Each row, once for each feature.", select, keys, features=len(groups))
 
     def distinct(self, group: Grouping) -> Query:
         """The categories that the rows have."""

@@ -65,7 +65,8 @@ def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False
     split = [name for encoding, feature in spec.features if encoding.splits for name in feature.columns]
     texts = [name for name, kind in kinds.items() if kind == "text" and special.get(name) != "time"]
     uses |= dict.fromkeys([*split, *texts], "text")
-    return {name: use for name, use in uses.items() if not scoring or name in (*spec.scoring_columns, spec.id)}
+    scored = {*spec.scoring_columns, spec.id}
+    return {name: use for name, use in uses.items() if not scoring or name in scored}
 
 
 def open_source(

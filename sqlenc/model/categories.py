@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from sqlenc.compiler.expressions import Expr, compare, sql
+from sqlenc.compiler.expressions import Expr, Text, compare, sql
 from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import NUMERIC
 from sqlenc.compiler.joins import select_rows
 from sqlenc.compiler.names import Namer, crossed
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, Column, Select, ref
 from sqlenc.compiler.planner import Planner
-from sqlenc.compiler.queries import Key
+from sqlenc.compiler.queries import Key, Query
 from sqlenc.compiler.tables import Lookup
 from sqlenc.compiling import Compiler
 from sqlenc.encoders.base import Encoding, Feature
@@ -85,6 +85,12 @@ class Categories:
         group = self.row.inputs.grouping(path)
         select = self._old.stats(group) if self._old else sql.stacks.part(ref("stats"), [group.name])
         return str(self.sql.select.subquery(self.row.inputs.alone(select)))
+
+    @property
+    def stack(self) -> Expr:
+        """The table `stats`."""
+        select = (self._compiler.stored or {}).get("stats")
+        return Query("stats", "", select) if select else Text(ref("stats"))
 
     def ask(self, value: Expr) -> Any:
         """What is the same for every new row, such as a feature's m."""

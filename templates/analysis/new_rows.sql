@@ -27,18 +27,37 @@ left join {{ column.table }} as known
 {% endif %}
 {% endmacro %}
 
-{# For each column: the rows, those with a value, and those that are unseen. #}
-{% macro unseen(sample, columns) %}
-{% for column in columns %}
-{{ 'union all' if not loop.first }}
+{% macro fresh(values, sample) %}
+select {% for name, value in values.items() %}{{ value }} as {{ name }}{{ ', ' if not loop.last }}{% endfor %}
+
+from {{ sample }}
+{% endmacro %}
+
+{# The known values of some columns as a stack: of those that are features, and of one that is a part of a cross. #}
+{% macro alone(stats, features, keys) %}
+select {{ sql.select.keys('stats', keys) }}
+from {{ stats | aliased('stats') }}
+where {{ sql.stacks.among('stats', features) }}
+{% endmacro %}
+
+{% macro crossed(group, keys, known) %}
+select {{ d.feature(group.name) }} as feature
+{%- for key in keys %}, {{ 'known.category' if key.column == group.keys[0].column else sql.stacks.no_key(key.kind) }} as {{ key.column }}{% endfor %}
+
+from {{ known }} as known
+{% endmacro %}
+
+{# For each feature: the rows, those with a value, and those that are unseen. #}
+{% macro unseen(stacked, known, keys) %}
 select
-    {{ loop.index0 }} as place,
+    {{ d.spelling('stacked.feature') }} as spelled,
     {{ d.count('*') }} as row_total,
-    {{ d.count('fresh.category') }} as present,
-    {{ sql.survey.rows_where('known.row_count is null') }} as unseen
-{{ sql.new_rows.compared(sample, column) }}
-{{ d.query_settings }}
-{% endfor %}
+    {% for key in keys %}{{ d.count('stacked.' ~ key.column) }}{{ ' + ' if not loop.last }}{% endfor %} as present,
+    {{ d.count('*') }} - {{ d.count('known.feature') }} as unseen
+from {{ stacked | aliased('stacked') }}
+left join {{ known | aliased('known') }}
+    on {{ sql.select.same_keys('known', 'stacked', keys) }}
+group by stacked.feature
 {% endmacro %}
 
 {% macro commonest_unseen(sample, column, most) %}
