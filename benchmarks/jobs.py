@@ -58,7 +58,7 @@ HEADLINE = [
     Job("hash", (FEATURE_HASHER,), {"type": "hash"}),
     Job("8 columns and their 28 pairs, 500,000 rows", (JOINED_TEXT,), PAIRS, data=Data(500_000)),
     Job("200 columns, 100,000 rows", TARGET, data=Data(100_000, width=200)),
-    Job("Scoring 2 million rows", TARGET, interface="score", batch=2_000_000),
+    Job("Scoring 2 million rows", TARGET, data=Data(2_100_000), interface="score", batch=2_000_000),
     Job("Scoring 1 row", TARGET, interface="score", batch=1),
     Job("Scoring 1,000 rows", TARGET, interface="score", batch=1_000),
     Job(

@@ -20,7 +20,7 @@ from sqlenc.engines.base import log
 from sqlenc.errors import DataError
 from sqlenc.model.categories import Categories, path_of
 
-SAMPLE_ROWS = 100_000
+SAMPLE_ROWS = 20_000
 _AT_ONCE = 200  # columns in one query
 _SHOWN = 50  # the commonest unseen values, for which another spelling is looked for
 _ENOUGH = 5  # unseen rows, below which their share says little

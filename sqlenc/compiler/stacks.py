@@ -103,7 +103,15 @@ class Statistics:
         values = {measure.name: measure.of for measure in self.measures}
         shared: dict[str, Expr] = {key.column: key.value for key in slot}
         shared |= {value.name: value for value in needs_of(RowValue, filter(None, values.values()))}
-        return sql.stacks.counted(self.stacked(self.groups, shared), (*self.keys, *slot), self.measures, values)
+        keys = (*self.keys, *slot)
+        if not self.row.inputs.d.counts_apart:
+            return sql.stacks.counted(self.stacked(self.groups, shared), keys, self.measures, values)
+        selects = []
+        for group in self.groups:
+            own = {key.column: key.value for key in (*group.keys, *slot)}
+            rows = Rows.for_(*own.values(), *shared.values())
+            selects.append(sql.stacks.counted_apart(rows, group.name, own, keys, self.measures, values))
+        return sql.select.union(selects)
 
     @cached_property
     def cells(self) -> Query:

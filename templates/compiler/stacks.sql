@@ -112,6 +112,18 @@ from {{ rows | aliased('stacked') }}
 group by {{ sql.select.keys('stacked', keys) }}
 {% endmacro %}
 
+{# The same for one feature, straight from the rows. `own` has the values of the keys that it has. #}
+{% macro counted_apart(rows, feature, own, keys, measures, values) %}
+select
+    {{ d.feature(feature) }} as feature
+{%- for key in keys %}, {{ own.get(key.column) or sql.stacks.no_key(key.kind) }} as {{ key.column }}{% endfor %},
+{% for measure in measures %}
+    {{ sql.stacks.aggregate(measure, values[measure.name]) }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ rows }} as source
+{{ 'group by ' ~ own.values() | unique(true) | join(', ') if own }}
+{% endmacro %}
+
 {% macro merged(parts, keys, measures, where=none) %}
 select
     {{ sql.select.keys('parts', keys) }},

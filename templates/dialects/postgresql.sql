@@ -21,6 +21,8 @@ select has_database_privilege(current_database(), 'temporary') and current_setti
     'set local parallel_tuple_cost = 0.005',
 ] %}
 {% set drops_several = true %}
+{# It would sort a stack. #}
+{% set counts_apart = true %}
 
 {% set fence = 'offset 0' %}
 

@@ -8,30 +8,50 @@
     tags=['sqlenc_fit', 'flights_fit']
 ) }}
 
-with stacked as (
-    -- Each row, once for each feature.
-    select
-        features.feature as feature,
-        case features.feature
-            when 'carrier' then carrier__key
-            when 'dest' then dest__key
-            when 'tailnum' then tailnum__key
-            when 'carrier x flight' then carrier__key
-            when 'origin' then origin__key
-        end as category,
-        case features.feature
-            when 'carrier x flight' then flight__key
-        end as integer_category,
-        row__fold as fold,
-        row__label
-    from {{ ref('flights__fit_source_rows') }} as source
-    cross join (values ('carrier'), ('dest'), ('tailnum'), ('carrier x flight'), ('origin'), ('(all rows)')) as features (feature)
-)
-
 select
-    stacked.feature, stacked.category, stacked.integer_category, stacked.fold,
+    'carrier' as feature, carrier__key as category, cast(null as bigint) as integer_category, row__fold as fold,
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from stacked
-group by stacked.feature, stacked.category, stacked.integer_category, stacked.fold
+from {{ ref('flights__fit_source_rows') }} as source
+group by carrier__key, row__fold
+union all
+select
+    'dest' as feature, dest__key as category, cast(null as bigint) as integer_category, row__fold as fold,
+    cast(count(*) as double) as row_count,
+    cast(count(row__label) as double) as label_count,
+    coalesce(sum(row__label), 0) as label_sum
+from {{ ref('flights__fit_source_rows') }} as source
+group by dest__key, row__fold
+union all
+select
+    'tailnum' as feature, tailnum__key as category, cast(null as bigint) as integer_category, row__fold as fold,
+    cast(count(*) as double) as row_count,
+    cast(count(row__label) as double) as label_count,
+    coalesce(sum(row__label), 0) as label_sum
+from {{ ref('flights__fit_source_rows') }} as source
+group by tailnum__key, row__fold
+union all
+select
+    'carrier x flight' as feature, carrier__key as category, flight__key as integer_category, row__fold as fold,
+    cast(count(*) as double) as row_count,
+    cast(count(row__label) as double) as label_count,
+    coalesce(sum(row__label), 0) as label_sum
+from {{ ref('flights__fit_source_rows') }} as source
+group by carrier__key, flight__key, row__fold
+union all
+select
+    'origin' as feature, origin__key as category, cast(null as bigint) as integer_category, row__fold as fold,
+    cast(count(*) as double) as row_count,
+    cast(count(row__label) as double) as label_count,
+    coalesce(sum(row__label), 0) as label_sum
+from {{ ref('flights__fit_source_rows') }} as source
+group by origin__key, row__fold
+union all
+select
+    '(all rows)' as feature, cast(null as varchar) collate "binary" as category, cast(null as bigint) as integer_category, row__fold as fold,
+    cast(count(*) as double) as row_count,
+    cast(count(row__label) as double) as label_count,
+    coalesce(sum(row__label), 0) as label_sum
+from {{ ref('flights__fit_source_rows') }} as source
+group by row__fold

@@ -13,12 +13,12 @@
 with typed as (
     select
         cast(source."carrier" as varchar) collate "binary" as carrier__key,
+        (((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113 + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393) % 2147483647 as id__spread,
+        cast(source."late" as double) as row__label,
         cast(source."dest" as varchar) collate "binary" as dest__key,
         cast(source."tailnum" as varchar) collate "binary" as tailnum__key,
         cast(source."flight" as bigint) as flight__key,
         cast(source."origin" as varchar) collate "binary" as origin__key,
-        (((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113 + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393) % 2147483647 as id__spread,
-        cast(source."late" as double) as row__label,
         source."id",
         source."date",
         source."hour",
