@@ -169,10 +169,9 @@ class Gathered(ByCell):
             written.select(rows) if computed[1:] else None,
             {key.name: plain[key] for key in keys if key in plain},
             tuple(
-                Numbering(group.name, {key.column: _name(key) for key in group.keys}, value.name)
+                Numbering(group.name, {key.column: _name(key) for key in group.keys}, value.name, value in shown)
                 for group, value in dictionary.ids.items()
             ),
-            tuple(value.name for value in dictionary.ids.values() if value in shown),
             tuple(value.name for value in stacked if not isinstance(value, Provided)),
             _name(fold) if fold else None,
             rank.name if rank else None,

@@ -88,6 +88,7 @@ class Numbering:
     feature: str
     keys: Mapping[str, str]  # for each of its columns of DICTIONARY, the row's value that fills it
     value: str  # the row's value that is the category's id
+    is_read: bool  # whether SQL reads that from ROWS
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,7 @@ class Coded:
     rows: Select | None  # of the position and the values of each row that SQL works out, if there are any
     plain: Mapping[str, str]  # the values that are a source column as it is
     numberings: tuple[Numbering, ...]
-    shown: tuple[str, ...]  # those of their values that SQL reads from the rows
-    stacked: tuple[str, ...]  # the values that it reads from STACK
+    stacked: tuple[str, ...]  # the values that SQL reads from STACK
     fold: str | None  # the row's value that is its fold
     rank: str | None  # or the one that is its place in the shuffle
     folds: int

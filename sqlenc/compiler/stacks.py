@@ -104,7 +104,7 @@ class Statistics:
         shared: dict[str, Expr] = {key.column: key.value for key in slot}
         shared |= {value.name: value for value in needs_of(RowValue, filter(None, values.values()))}
         keys = (*self.keys, *slot)
-        if not self.row.inputs.d.counts_apart:
+        if len(self.groups) > self.row.inputs.d.counts_apart:
             return sql.stacks.counted(self.stacked(self.groups, shared), keys, self.measures, values)
         selects = []
         for group in self.groups:

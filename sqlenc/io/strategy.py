@@ -35,7 +35,7 @@ def with_strategy(work: Workspace, opened: Opened, compiler: Compiler, shape: Sh
     if not all(re.fullmatch(_PORTABLE, types[opened.source.verbatim.get(name, name)]) for name in kept):
         return compiler
 
-    from sqlenc.io.coded import plain_columns
+    from sqlenc.io.numbering import plain_columns
 
     return replace(compiler, coding=Coding(plain_columns(opened), ()))
 
@@ -63,6 +63,6 @@ def run(work: Workspace, opened: Opened, plan: Plan, rows: int) -> None:
     if plan.coded is None:
         work.run(plan)
         return
-    from sqlenc.io.coded import CodedRun
+    from sqlenc.io import coded
 
-    work.gathered = CodedRun(work, opened, plan, rows).run()
+    work.gathered = coded.run(work, opened, plan, rows)

@@ -86,7 +86,7 @@ cross join {{ table | aliased(alias) }}
 
 {# Some engines limit the SELECTs in one union, so a long one is nested. #}
 {% macro union(selects) %}
-{% for some in selects | batch(200) if selects | length > 200 %}
+{% for some in selects | batch(64) if selects | length > 64 %}
 {{ 'union all\n' if not loop.first }}select * from (
 {{ sql.select.union(some) }}
 ) as part

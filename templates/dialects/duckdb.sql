@@ -3,7 +3,7 @@
 {% set max_joins = 32 %}
 {% set features_per_scan = 16 %}
 {% set sorts_stacks = true %}
-{% set counts_apart = true %}
+{% set counts_apart = 32 %}
 {% set transactional = true %}
 {% set temporary = ['scratch'] %}
 {% set recomputes_folds = true %}

@@ -22,7 +22,7 @@ select has_database_privilege(current_database(), 'temporary') and current_setti
 ] %}
 {% set drops_several = true %}
 {# It would sort a stack. #}
-{% set counts_apart = true %}
+{% set counts_apart = 10000 %}
 
 {% set fence = 'offset 0' %}
 

@@ -7,8 +7,8 @@
 {% set max_joins = 50 %}
 {# How many features one pass over the rows should stack. With 1, each has a plain SELECT of its own. #}
 {% set features_per_scan = 1 %}
-{# Is it faster to group each feature's rows apart, than to group a stack of them? #}
-{% set counts_apart = false %}
+{# Up to how many features it is faster to group the rows of each apart, than to group a stack of them. #}
+{% set counts_apart = 0 %}
 {# Does sorting a large stack by feature let a join skip the others? #}
 {% set sorts_stacks = false %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -54,7 +55,7 @@ def test_a_hundred_target_encoded_columns(engine):
 
 @pytest.mark.parametrize("scheme", ["kfold", "holdout", "shuffle", "in_sample"])
 @pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
-def test_many_columns_are_encoded_in_parts(engine, caplog, scheme):
+def test_many_columns_are_encoded_in_parts(engine, tmp_path, caplog, scheme):
     rng, frame = np.random.default_rng(0), samples.sample()
     added = {f"c{i}": rng.choice(list("abcd"), len(frame)) for i in range(35)}
     frame = frame.assign(**added)
@@ -62,9 +63,11 @@ def test_many_columns_are_encoded_in_parts(engine, caplog, scheme):
     expected, encoder = reference.train(spec, frame), sqlenc.Encoder(spec)
     with caplog.at_level("INFO", "sqlenc"):
         assert_same(Fitted(engine, spec, frame).train, expected, "uid")
-        assert_same(encoder.fit_transform(frame), expected, "uid")
+        frame.to_parquet(path := tmp_path / "rows.parquet")  # too few rows for coded keys
+        assert_same(encoder.fit_transform(path), expected, "uid")
         twice = pd.concat([frame, frame])  # new rows may repeat an id
-        assert_close(encoder.transform(twice).iloc[:, 1:], reference.score(spec, frame, twice).iloc[:, 1:])
+        twice.to_parquet(path, index=False)
+        assert_close(encoder.transform(path).iloc[:, 1:], reference.score(spec, frame, twice).iloc[:, 1:])
     assert caplog.messages.count("building part_2") == 3
 
 
@@ -183,3 +186,11 @@ def test_sparse_output_from_the_engine(engine, id_):
     expected = {**({"id": [7, 5]} if id_ else {"row": [0, 1]}), "bucket": buckets, "value": [1, 1]}
     assert encoder.transform(frame).to_dict("list") == expected
     assert list(encoder.transform(frame, sparse=True).indices) == buckets
+
+
+def test_a_table_of_a_thousand_encoded_columns():
+    db, names = duckdb.connect(), [f"c{i}" for i in range(1100)]
+    columns = ", ".join(f"id % 2 as {name}" for name in names)
+    db.sql(f"create table wide as select range as id, range as y, {columns} from range(4)")
+    sqlenc.Encoder(SPEC | {"encoders": [MEAN | {"columns": names}]}, db).fit("wide")
+    assert_close(sqlenc.load("m", db).transform(pd.DataFrame(1, [0], names)), [[2] * len(names)])

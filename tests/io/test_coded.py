@@ -29,8 +29,8 @@ PROBE = [{"type": "target", "columns": ["shop", "size", ["colour", "day"]]}, {"t
 @pytest.fixture(autouse=True)
 def runs(monkeypatch):
     """A list that gains an item for each run with coded keys, which even small files then have."""
-    found, run = [], coded.CodedRun.run
-    monkeypatch.setattr(coded.CodedRun, "run", lambda self: found.append(self) or run(self))
+    found, run = [], coded.run
+    monkeypatch.setattr(coded, "run", lambda *given: found.append(given) or run(*given))
     monkeypatch.setattr(strategy, "FEW_ROWS", 1)
     monkeypatch.setattr(coded, "PARALLEL_ROWS", 1)
     return found
