@@ -128,6 +128,8 @@ def call(function: str, *arguments: Operand) -> Expr:
 
 
 def when(condition: Expr, value: Operand, otherwise: Operand | None = None) -> Expr:
+    if not isinstance(condition, Expr):
+        raise TypeError("== compares two expressions in Python. For SQL's, use compare(left, '=', right).")
     return sql.select.case(condition, value, otherwise)
 
 

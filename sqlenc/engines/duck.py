@@ -35,6 +35,7 @@ _IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by proces
 class DuckSession(Session):
     failures = (duckdb.Error,)
     is_local = True
+    has_collation = False  # whether text from Arrow is compared inexactly
     is_brief = False  # set where the rows are so few that each statement is over in a moment
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect) -> None:
@@ -122,8 +123,10 @@ class Duck(Backend):
     @contextmanager
     def _transaction(self, session: DuckSession) -> Iterator[None]:
         probe = self.dialect.transaction_id
-        if self._borrowed and session.query(self.dialect.sorts_backwards, "connecting")[0][0]:
-            raise DatabaseError("This connection sorts in descending order by default. Run `reset default_order`.")
+        if self._borrowed:
+            sorts_backwards, session.has_collation = session.query(self.dialect.habits, "connecting")[0]
+            if sorts_backwards:
+                raise DatabaseError("This connection sorts in descending order by default. Run `reset default_order`.")
         if self._borrowed and session.query(probe, "connecting") == session.query(probe, "connecting"):
             try:
                 yield  # the caller has a transaction open, and it is theirs to end

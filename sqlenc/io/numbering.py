@@ -32,6 +32,8 @@ class Numbered:
 def number(column: Any) -> Numbered:
     """NULL is a value like any other."""
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if column.type == pa.string_view():  # in which Arrow would number NULL as empty text
+        column = column.cast(pa.large_string())
     if pa.types.is_floating(column.type):
         column = pc.add(column, 0.0)  # which makes -0.0 the same as 0.0
     if not pa.types.is_dictionary(column.type):

@@ -118,6 +118,8 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Co
     unread: dict[str, Kind] = dict.fromkeys(frame.names, "text")
     source = Source("The frame", unread, Namer(unread).claim("row__number"))
     names = frame.names if needed is None else list(dict.fromkeys(filter(None, map(source.find, needed))))
+    if "" in names:
+        raise DataError("The frame has a column without a name, which SQL cannot hold. Name it, or drop it.")
     if len({name.lower() for name in names}) < len(names):
         raise DataError(
             "The frame has columns whose names differ only in case, which SQL cannot tell apart. Rename one."

@@ -1,10 +1,10 @@
 """Chooses between the two strategies, coded keys and the plan that is all SQL, and runs a plan of either."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
 
-from sqlenc.compiler.facts import as_value
 from sqlenc.compiler.inputs import Coding
 from sqlenc.compiler.plan import SOURCE, Plan, Shape, ref
 from sqlenc.compiling import Compiler
@@ -25,7 +25,7 @@ def with_strategy(work: Workspace, opened: Opened, compiler: Compiler, shape: Sh
     """The compiler, set to code its keys if the rows are a frame or a file that fits in memory."""
     spec = compiler.spec
     is_local = work.session.is_local and (opened.frame is not None or (opened.files and rows >= FEW_ROWS))
-    if not (is_local and rows) or spec.sparse or shape == "matrix":
+    if not (is_local and rows) or spec.sparse or shape == "matrix" or work.local.has_collation:
         return compiler
     kept = spec.kept(opened.source) if shape not in (None, "beside") else ()
     outputs = len(spec.features) * max(len(compiler.row.outcomes), 2)
@@ -49,7 +49,9 @@ def for_fitting(work: Workspace, opened: Opened, compiler: Compiler, shape: Shap
     if name := training.fold_column:
         inputs, kind = compiler.row.inputs, compiler.facts.kinds[name]
         found = work.ask(inputs.sql.survey.tally(ref(SOURCE), inputs.key_sql(name), kind, _MAX_FOLDS + 1))
-        folds = tuple(as_value(value, kind, name) for value, _ in found)
+        folds = tuple(value for value, _ in found)
+        if not all(isinstance(value, str | int) or math.isfinite(value) for value in folds):  # SQL has no such literal
+            return compiler
     return replace(coded, coding=replace(coded.coding, folds=folds)) if len(folds) <= _MAX_FOLDS else compiler
 
 

@@ -40,7 +40,13 @@ inner join (
 
 {% macro decoded(stack, dictionary, keys, by_category) %}
 {% if by_category %}
-select {{ sql.select.keys('dictionary', keys) }}, stack.* exclude (feature, category_id)
+select
+    dictionary.feature,
+{% for key in keys %}
+{% set value = 'dictionary.' ~ key.column %}
+    {{ value if key.kind in ('integer', 'float') else d.exact(value) }} as {{ key.column }},
+{% endfor %}
+    stack.* exclude (feature, category_id)
 from {{ stack }} as stack
 inner join {{ dictionary }} as dictionary on dictionary.category_id = stack.category_id
 {% else %}

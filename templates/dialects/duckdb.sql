@@ -173,7 +173,8 @@ attach ':memory:' as memory; use memory; detach spare
 {% set databases = 'select lower(database_name) from duckdb_databases()' %}
 
 {% set memory_limit = "select parse_formatted_bytes(current_setting('memory_limit'))" %}
-{% set sorts_backwards = "select current_setting('default_order') ilike 'desc%'" %}
+{# Whether a caller's connection sorts backwards, and whether it compares text by a collation. #}
+{% set habits = "select current_setting('default_order') ilike 'desc%', current_setting('default_collation') <> ''" %}
 
 {% macro configure(setting, value) %}
 set {{ setting }} = {{ d.text(value) }}

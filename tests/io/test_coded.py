@@ -42,12 +42,14 @@ def runs(monkeypatch):
         *((training, "time" not in training or "cutoff" in training) for training in samples.SCHEMES.values()),
         ({"fold_column": "country_or_none"}, True),
         ({"fold_column": "id"}, False),
+        ({"fold_column": "infinite"}, False),
         ({"folds": 21}, False),
     ],
     ids=str,
 )
 def test_a_fit_is_coded_unless_it_has_times_or_many_folds_and_scoring_always_is(runs, training, is_coded):
     frame, new = samples.sample().assign(country_or_none=lambda rows: rows["country"].fillna("")), samples.new_rows()
+    frame["infinite"] = frame["share"].replace(0, np.inf)
     encoder = sqlenc.Encoder(spec := samples.spec(training, "binary", None, PROBE))
     assert_same(encoder.fit_transform(frame), reference.train(spec, frame))
     assert len(runs) == is_coded
@@ -74,7 +76,7 @@ COLUMNS = {
     "a null level and a null index": levels([0, 1, None, 0], ["a", None]),
     "an empty chunk": pa.chunked_array([["a", None], [], [None, "a"]], pa.string()),
     "a slice": pa.array(["x", "a", "", "", "a"])[1:],
-    "views": pa.array(["a" * 40, None, None, "a" * 40], pa.string_view()),
+    "views": pa.array(["", None, None, ""], pa.string_view()),
     "signed zeros and nan": pa.array([0.0, np.nan, None, -0.0]),
     "narrow integers": pa.array([-128, None, None, -128], pa.int8()),
     "dates": pa.array([datetime.date(2024, 1, 1), None, None, datetime.date(2024, 1, 1)]),
@@ -128,3 +130,20 @@ def test_each_output_can_be_changed_on_its_own():
     encoded = sqlenc.Encoder(MEANS | {"encoders": twice}).fit_transform(pd.DataFrame({"c": list("ab"), "y": [2, 3]}))
     encoded.loc[0, "a_target"] = -1.0
     assert encoded.to_dict("list") == {"a_target": [-1, 3], "b_target": [2, 3]}
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_default_collation_joins_no_categories(when):
+    db, frame = duckdb.connect(), pd.DataFrame({"c": list("aAAb"), "d": 1, "y": [1, 5, 7, 9]})
+    db.execute(f"set default_collation = '{'nocase' if when == 'before' else ''}'")
+    encoder = sqlenc.Encoder(MEANS, db).fit(frame)
+    db.execute("set default_collation = 'nocase'")
+    assert list(encoder.transform(frame)["c_target"]) == [1, 6, 6, 9]
+    stats = encoder.tables()["stats"]
+    assert db.sql(f"select label_sum from {stats} where feature = 'c' and category = 'a'").fetchall() == [(1,)]
+
+
+def test_a_kept_column_without_a_name_is_refused(tmp_path):
+    frame = pd.DataFrame({"": [0, 1], "c": "a", "d": 1, "y": [1, 2]})
+    with pytest.raises(sqlenc.DataError, match="without a name"):
+        sqlenc.Encoder(MEANS | {"keep": "rest"}).fit_transform(frame, tmp_path / "out.csv")
