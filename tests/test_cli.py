@@ -144,7 +144,7 @@ def test_the_database_comes_from_the_environment(monkeypatch):
 
 def test_verbose_prints_the_sql_and_its_times():
     stderr = run("fit m.yml rows.csv --verbose").stderr
-    assert "group by stacked.feature, stacked.category" in stderr
+    assert "group by c__key" in stderr
     assert "-- building stats took" in stderr
 
 

@@ -14,7 +14,6 @@ import samples
 import sqlenc
 from engines import PostgreSQL
 from harness import Fitted, assert_same
-from reference_hashing import md5_60
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights"
 TYPED = {
@@ -113,17 +112,6 @@ def test_a_script_stops_at_what_a_fit_or_scoring_refuses(engine, folds, new, mes
 def test_a_script_never_makes_a_table_that_it_reads(reads):
     with pytest.raises(sqlenc.SpecError, match=r"would make titanic_\w+, which it also reads"):
         sqlenc.script(TYPED | {"name": "titanic"}, **reads)
-
-
-@pytest.mark.parametrize("engine", ["mariadb", "mysql"], indirect=True)
-def test_a_script_reads_instants_in_utc_and_puts_the_zone_back(engine):
-    engine.query("create table clicks (id int, at timestamp)")
-    engine.query("insert into clicks values (1, from_unixtime(86400))")
-    spec = {"name": "m", "types": {"id": "integer", "at": "timestamp"}, "encoders": [{"type": "hash", "columns": "at"}]}
-    script = sqlenc.script(spec, dialect=engine.dialect, table="clicks")
-    engine.run_script(f"set time_zone = '+05:30';\n{script}create table after_it as select @@time_zone as zone")
-    assert list(engine.get("m_train")["at_hash"]) == [md5_60("at=1970-01-02 00:00:00.000000") % 2**20]
-    assert list(engine.get("after_it")["zone"]) == ["+05:30"]
 
 
 def test_scripts_are_short():

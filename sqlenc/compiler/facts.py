@@ -17,7 +17,8 @@ Category = tuple[Value, ...]  # a value for each column of a cross
 #   float32: 13.99 is the number that those digits spell.      decimal: it may have more digits than a double.
 #   enum: its values have a declared order.                    padded: in this text, 13.0 stands for 13.
 #   unknown: the model knows no value of it, of any type.      nanoseconds: DuckDB's finest timestamp with a zone.
-Form = Literal["float32", "decimal", "enum", "padded", "unknown", "nanoseconds"]
+#   instant: a timestamp with a zone, which some engines show on the session's clock.
+Form = Literal["float32", "decimal", "enum", "padded", "unknown", "nanoseconds", "instant"]
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ class Inputs:
             return values.digits(value), "text"
         if form == "nanoseconds":
             return self.d.without_nanoseconds(value), kind
+        if form == "instant":
+            return self.d.in_utc(value) or value, kind
         if form == "padded":
             return values.unpadded(value), kind
         if form == "unknown":

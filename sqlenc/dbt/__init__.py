@@ -80,7 +80,7 @@ def export(
         relations["score"] = Relation.parse(score, "--score", stem, d)
         scorer = scoring_compiler(compiler, score_sample, db, reading)
         work.append(jobs.scoring(scorer, max_unseen, incremental=incremental))
-    writer = Writer(compiler, work, {job: relation.call for job, relation in relations.items()})
+    writer = Writer(spec.name, d, work, {job: relation.call for job, relation in relations.items()})
     for relation in relations.values():
         if relation.file and reading not in (None, Reading()):
             raise SpecError(f"dbt would read {relation.file} without the reading options. Load it into a table first.")

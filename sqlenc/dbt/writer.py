@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
 from sqlenc.compiler.plan import ROWS, SOURCE, Select, ref
-from sqlenc.compiling import Compiler
 from sqlenc.dbt.jobs import Job
 from sqlenc.dbt.nodes import FIT, NOW, OUTPUT, Field, Node, Test
 from sqlenc.dbt.text import inert, yaml
-from sqlenc.printing import session_settings
 
 _LONGEST = MAX_BYTES - len("__dbt_backup")  # dbt adds that to a table's name while it replaces the table
 _OUTPUTS = {"fit": "train", "score": "scored"}
@@ -30,9 +29,7 @@ def model_stem(name: str) -> str:
 class Writer:
     """The files of one spec. `relations` has, by job, the ref() or source() call for the rows that it is given."""
 
-    def __init__(self, compiler: Compiler, jobs: list[Job], relations: Mapping[str, str]) -> None:
-        name, d = compiler.spec.name, compiler.dialect
-        self._settings, self._resets = session_settings(compiler)
+    def __init__(self, name: str, d: Dialect, jobs: list[Job], relations: Mapping[str, str]) -> None:
         self.d, self.jobs, self.relations, self.macros = d, jobs, relations, d.sql.models
         self.stem, self._prefix = model_stem(name), identifier(name, 24)
         self._fitted = {node.name for job in jobs for node in job.nodes if node.role == "fitted"}
@@ -89,9 +86,9 @@ class Writer:
         yield "tags", [f"sqlenc_{job.name}", f"{self.stem}_{job.name}"]
         if kind == "ephemeral":
             return
-        if self._settings:
-            yield "pre_hook", [inert(setting) for setting in self._settings]
-        hooks = list(self._resets)
+        if self.d.settings:
+            yield "pre_hook", [inert(setting) for setting in self.d.settings]
+        hooks = list(self.d.resets)
         is_joined = node.role in ("fitted", "scratch")
         if is_joined and (tune := self.d.tune(ref(node.name), node.keys, f"{self.name(job, node.name)}_key")):
             hooks.insert(0, tune)

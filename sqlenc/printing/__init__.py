@@ -27,12 +27,6 @@ def training_description(spec: Spec) -> str:
     return "The training rows, encoded without leaking their labels."
 
 
-def session_settings(compiler: Compiler) -> tuple[list[str], list[str]]:
-    """The statements that go before printed SQL, and those that go after it."""
-    d, reads_timestamps = compiler.dialect, "timestamp" in compiler.facts.kinds.values()
-    return d.settings + d.utc_settings * reads_timestamps, d.resets + d.utc_resets * reads_timestamps
-
-
 def script(
     spec: SpecLike,
     source: Rows = None,
@@ -60,10 +54,9 @@ def script(
         scorer = _reading(compiler.unlabelled(), new)
         writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), new)
         writer.add(scorer.score(), new, "scored", "New rows, encoded from the fitted tables.")
-    settings, resets = session_settings(compiler)
-    opening = [*[d.begin(False)] * d.transactional, *settings]
+    opening = [*[d.begin(False)] * d.transactional, *d.settings]
     scratch = [", ".join(writer.scratch)] if d.drops_several and writer.scratch else writer.scratch
-    closing = [*map(d.drop_table, scratch), *resets, *["commit"] * d.transactional]
+    closing = [*map(d.drop_table, scratch), *d.resets, *["commit"] * d.transactional]
     statements = filter(None, [";\n".join(opening), *writer.statements, ";\n".join(closing)])
     header = f"The sqlenc model {spec.name}, in {d.name} SQL. It replaces the tables that it makes."
     notes = [comment(f"Frozen into this script: {note}.") for note in frozen(compiler)]

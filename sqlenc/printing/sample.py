@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlenc.analysis.survey import survey
 from sqlenc.compiler.dialects import Dialect
-from sqlenc.compiler.facts import Source
+from sqlenc.compiler.facts import Form, Source
 from sqlenc.compiling import Compiler
 from sqlenc.engines import Database
 from sqlenc.engines.workspace import Workspace
@@ -18,6 +18,8 @@ from sqlenc.io.sources import Rows, column_uses, open_source
 from sqlenc.io.spellings import Use
 from sqlenc.model.location import ModelLocation
 from sqlenc.spec import Spec
+
+_OWN_TYPES = ("nanoseconds", "instant")
 
 
 def compiler_for(spec: Spec, dialect: Dialect, sample: Rows, db: Database, reading: Reading | None) -> Compiler:
@@ -52,19 +54,22 @@ def _sampled(
 ) -> Iterator[tuple[Workspace, Source]]:
     is_table = isinstance(sample, str) and not is_file(sample)
     with ModelLocation(db if is_table else None).workspace(write=False) as work:
-        yield work, open_source(work, sample, uses, reading).source
+        opened = open_source(work, sample, uses, reading)
+        types = work.session.types(opened.table) if opened.table and work.d.in_utc("") else {}
+        instants: dict[str, Form] = {name: "instant" for name in types if re.fullmatch(work.d.zoned, types[name])}
+        yield work, replace(opened.source, forms={**opened.source.forms, **instants})
 
 
 def _table_like(source: Source, origin: Dialect | None, dialect: Dialect) -> Source:
     """The table that a sample stands for. From another engine, a lower-case name takes this engine's own case."""
 
     def spelled(name: str) -> str:
-        plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name) and not (origin and origin.name == dialect.name)
+        plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name) and not is_home
         return str(dialect.fold(name)) if plain else name
 
-    is_duckdb = hasattr(dialect, "without_nanoseconds")
+    is_home = origin and origin.name == dialect.name  # some forms are types of one engine
     columns = {spelled(name): kind for name, kind in source.columns.items()}
-    forms = {spelled(name): form for name, form in source.forms.items() if form != "nanoseconds" or is_duckdb}
+    forms = {spelled(name): form for name, form in source.forms.items() if is_home or form not in _OWN_TYPES}
     return Source("the table", columns, forms=forms)
 
 

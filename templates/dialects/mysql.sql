@@ -6,8 +6,6 @@
     'set max_sort_length = 16384, sort_buffer_size = 8388608',
 ] %}
 {% set resets = ['set max_sort_length = @sqlenc_length, sort_buffer_size = @sqlenc_buffer'] %}
-{% set utc_settings = ['set @sqlenc_zone = @@time_zone', "set time_zone = '+00:00'"] %}
-{% set utc_resets = ['set time_zone = @sqlenc_zone'] %}
 {% set advice = {
     'FUNCTION .*md5 does not exist': 'Hashing, sketches and text ids need MD5, which MySQL has only as a component since 9.6. '
         ~ "Ask an administrator to run: INSTALL COMPONENT 'file://component_classic_hashing'",

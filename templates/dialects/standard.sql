@@ -31,9 +31,6 @@
 {% set tuning = [] %}
 {# Statements that put back the settings that would outlast the run. #}
 {% set resets = [] %}
-{# For a script or a dbt model that reads timestamps, where `in_utc` is needed but their types are out of its sight:
-   statements that put the session on UTC, and that put its zone back. #}
-{% set utc_settings, utc_resets = [], [] %}
 {# Can one DROP TABLE name several? #}
 {% set drops_several = false %}
 {# Can a subquery start with WITH? #}

@@ -217,5 +217,4 @@ def test_a_printed_script_keeps_the_time_zone(engine):
             engine.rows(connection, statement)
     encoded = engine.get("z_train").sort_values("id")
     assert list(encoded["h"]) == hours
-    if engine.name == "postgresql":
-        assert list(encoded["at_hash"]) == buckets("at", utc)
+    assert list(encoded["at_hash"]) == buckets("at", utc)
