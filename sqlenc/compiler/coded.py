@@ -57,27 +57,19 @@ class CodedStatistics(_Statistics):
         groups = list(map(dictionary.coded, stats.groups))
         super().__init__(stats.row, groups, stats.measures, stats.slot, stats.varied)
         self.keys = self.keys or (Key("category_id", "integer", Text(""), nullable=False, tells_feature=True),)
-        self._folds, self._numbered = folds, len(dictionary.groups)
+        self._folds, self._names = folds, [group.name for group in dictionary.groups]
 
     def stacked(self, groups: Sequence[Grouping], shared: Mapping[str, Expr]) -> Query:
-        rows = Rows(Rows.for_(*shared.values()).values, STACK)
-        select = sql.coded.stacked(rows, self._folds, dict(shared), self.among("source", groups, self._numbered))
+        rows, where = Rows(Rows.for_(*shared.values()).values, STACK), self.among("source", groups, len(self._names))
+        select = sql.coded.stacked(rows, self._names, self._folds, dict(shared), where)
         return Query("stacked", "Each row, once for each feature.", select, self.keys, features=len(groups))
 
     def _counted(self, *slot: Key) -> Expr:
         values = {measure.name: measure.of for measure in self.measures}
         rows = Rows(Rows.for_(*filter(None, values.values())).values, STACK)
-        where = self.among("dictionary", self.groups, self._numbered)
-        return sql.coded.counted(
-            rows,
-            ref(DICTIONARY),
-            [each.name for each in self.groups],
-            self._folds,
-            bool(slot),
-            self.measures,
-            values,
-            where,
-        )
+        where = self.among("dictionary", self.groups, len(self._names))
+        arguments = self._names, self._folds, bool(slot), self.measures, values, where
+        return sql.coded.counted(rows, ref(DICTIONARY), *arguments)
 
     @cached_property
     def totals(self) -> Query:

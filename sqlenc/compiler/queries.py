@@ -170,8 +170,8 @@ class Statements:
             (name, comment(each.description, 116), render(self._select(each) or each.select, d, spell), each.is_fenced)
             for each, name in names.items()
         ]
-        ordered = query.features > _MANY_FEATURES and query in self._tables
-        ordered &= query.storage == "fitted" or not self._writing.is_coded  # no join picks one feature from the rest
+        # With coded keys no join picks one feature from the rest, and the model follows the dictionary's order.
+        ordered = query.features > _MANY_FEATURES and query in self._tables and not self._writing.is_coded
         text = d.sql.select.statement(
             bodies, render(self._select(query) or query.select, d, spell), self._writing.indent, ordered
         )

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from sqlenc.compiling import Compiler
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io.sources import Opened
 
-FEW_ROWS = 50_000  # in a file, below which importing Arrow takes longer than it saves
+FEW_ROWS = 50_000  # in a file, below which little is gained
+_WORTH_IMPORTS = 10**7  # the rows times features that save more time than importing Arrow and pandas takes
 _MAX_FOLDS = 20  # a cell is set aside for each category and fold
 _BYTES_PER_VALUE = 32  # of a source column or an output: more than is measured, for short text
 _ALWAYS_FITS = 10**8  # bytes
@@ -24,7 +26,8 @@ _PORTABLE = (
 def with_strategy(work: Workspace, opened: Opened, compiler: Compiler, shape: Shape | None, rows: int) -> Compiler:
     """The compiler, set to code its keys if the rows are a frame or a file that fits in memory."""
     spec = compiler.spec
-    is_local = work.session.is_local and (opened.frame is not None or (opened.files and rows >= FEW_ROWS))
+    is_worth_it = rows >= FEW_ROWS if "pandas" in sys.modules else rows * len(spec.features) >= _WORTH_IMPORTS
+    is_local = work.session.is_local and (opened.frame is not None or (opened.files and is_worth_it))
     if not (is_local and rows) or spec.sparse or shape == "matrix" or work.local.has_collation:
         return compiler
     kept = spec.kept(opened.source) if shape not in (None, "beside") else ()

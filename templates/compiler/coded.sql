@@ -1,9 +1,14 @@
 {# Coded keys. `rows` holds each source row once for each feature. Its `cell` is the id of the row's category, times the
    number of folds, plus the row's fold. The `dictionary` has the feature and the category of each id. #}
 
-{% macro stacked(rows, folds, shared, where) %}
+{# An enum is smaller than text, and quicker to sort and group by. #}
+{% macro feature(features) %}
+cast(feature as enum({% for name in features %}{{ d.text(name) }}{{ ', ' if not loop.last }}{% endfor %}))
+{% endmacro %}
+
+{% macro stacked(rows, features, folds, shared, where) %}
 select
-    source.feature,
+    {{ sql.coded.feature(features) }} as feature,
     source.cell // {{ folds }} as category_id
 {%- for name, value in shared.items() %},
     {{ value | aliased(name) }}
@@ -13,7 +18,6 @@ from {{ rows }} as source
 {{ sql.select.where(where) }}
 {% endmacro %}
 
-{# An enum is smaller than text, and quicker to group by. #}
 {% macro counted(rows, dictionary, features, folds, by_fold, measures, values, where) %}
 select
     dictionary.feature,
@@ -32,7 +36,7 @@ from (
     group by cell
 ) as counted
 inner join (
-    select category_id, cast(feature as enum({% for name in features %}{{ d.text(name) }}{{ ', ' if not loop.last }}{% endfor %})) as feature
+    select category_id, {{ sql.coded.feature(features) }} as feature
     from {{ dictionary }} as dictionary
     {{ sql.select.where(where) }}
 ) as dictionary on dictionary.category_id = counted.cell // {{ folds }}
