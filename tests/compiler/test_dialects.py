@@ -233,6 +233,29 @@ def test_an_engine_that_folds_to_upper_case(engine, tmp_path):
     assert all(name == name.upper() for name in engine.tables())
 
 
+@pytest.mark.parametrize("engine", ["sqlite"], indirect=True)
+def test_an_engine_that_lowers_even_quoted_names(engine, tmp_path):
+    """As Redshift and Trino do. Taken for text, the numbers would be in another order, and the ids in other folds."""
+    lower = dialect_file(
+        tmp_path, "{% set parent = 'sqlite' %}{% macro quote(name) %}`{{ name | lower }}`{% endmacro %}"
+    )
+    encoders = [{"type": "ordinal", "columns": ["Size"]}, {"type": "target", "columns": ["Size"]}]
+    frame = samples.sample().rename(columns={"size": "Size", "id": "Id"})
+    spec = samples.spec("kfold", "binary", encoders=encoders) | {"id": "Id"}
+    expected = reference.train(spec, frame)
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    for source in (frame, path):
+        assert_close(sqlenc.Encoder(spec, engine.db, dialect=lower).fit_transform(source, overwrite=True), expected)
+
+
+def test_a_wide_hash_keeps_to_bigquerys_megabyte():
+    names = [f"column_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    spec = {"id": "id", "types": {"id": "integer"} | dict.fromkeys(names, "text")}
+    spec["encoders"] = [{"type": "hash", "columns": names, "layout": "wide", "buckets": 1024}]
+    sizes = [len(statement) for statement in sqlenc.script(spec, dialect="bigquery").split(";\n")]
+    assert max(sizes) < 10**6 < sum(sizes)
+
+
 @pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
 def test_keys_that_end_in_a_bar_give_the_same_answers(engine, tmp_path):
     """Redshift's and SQL Server's way with trailing spaces, on an engine that runs."""
