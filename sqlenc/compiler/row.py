@@ -99,7 +99,7 @@ class Row:
         """Squares of a target near 1e9 would lose its variance, so they are taken about its mean."""
         if not (self.facts.label and self.facts.label.task == "regression"):
             return None
-        select = sql.select.everything(ref(PREVIOUS + "origin"))
+        select = sql.select.picked(ref(PREVIOUS + "origin"), ["origin"])
         if not self.updating and self.inputs.source.find(str(self.roles.target)):  # new rows need no label
             select = sql.stacks.origin(ref(SOURCE), self.inputs.label_sql)
         return Query("origin", "What the target is shifted by before it is squared.", select, storage="fitted")

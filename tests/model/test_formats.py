@@ -102,5 +102,12 @@ def test_narrow_floats_are_still_known(number, tmp_path):
         assert_close(unpickled(number)["narrow"].transform(source), [[0, 0], [1, 1], [2, 2]])
 
 
+@each_format
+def test_a_regression_grows_on_every_engine(engine, number):
+    encoder, rows = unpickled(number)["narrow"].save(engine.db), samples.narrow_floats()
+    encoder.update(rows.assign(y=10))
+    assert_close(encoder.transform(rows), [[5, 5], [5.5, 5.5], [6, 6]])
+
+
 def test_a_pickled_model_keeps_the_meaning_of_its_weights():
     assert unpickled("1")["kfold"].spec.roles.counts
