@@ -58,12 +58,14 @@ class Project:
 
         def flatten(found):
             name = _name(found[2])
+            if re.search(rf"^(with )?{re.escape(found[2])} as \($", sql, re.MULTILINE):
+                return found[0]  # a CTE hides a table of its name
             if "INFORMATION_SCHEMA" in name:
                 read[name] = self._describe(*name.split(".INFORMATION_SCHEMA."))
             elif name in self.tables or name in self.views or found[2].startswith("`"):
                 read[name] = self._rows(name)
             else:
-                return found[0]  # a CTE, or a function
+                return found[0]  # a function
             return f"{found[1]}`{name}`"
 
         return re.sub(rf"\b(from |join )({PATH})", flatten, sql), read
