@@ -19,9 +19,8 @@ test: $(VENV)/.with-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 test-fast: $(VENV)/.with-test
-	SQLENC_TEST_ENGINES=duckdb $(BIN)/python -m pytest -n 2 tests/spec tests/test_cli.py tests/model/test_mapping.py \
-		$(addprefix tests/encoders/test_,cases.py conformance.py leakage.py peers.py textbook.py) \
-		$(addprefix tests/io/test_,destinations.py frames.py) $(ARGS)
+	SQLENC_TEST_ENGINES=duckdb $(BIN)/python -m pytest -n 2 tests/spec tests/test_cli.py tests/io/test_coded.py \
+		$(addprefix tests/encoders/test_,cases.py conformance.py peers.py textbook.py) $(ARGS)
 
 lint: $(VENV)/.with-test
 	$(BIN)/ruff check .
