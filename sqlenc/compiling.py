@@ -106,7 +106,7 @@ class Compiler:
         """The statements for a result and its checks, and when `fitting` for the model."""
         stored = {} if fitting else self.stored or dict.fromkeys(each.name for each in planner.model)
         writing = Writing(
-            self.dialect, self.source, self._may_indent, self.may_build, self.copy_rows, bool(self.coding), stored
+            self.dialect, self.source, self.may_indent, self.may_build, self.copy_rows, bool(self.coding), stored
         )
         finals = {
             Query(name, "", _raising(select, message) if self.raises else select): message
@@ -121,7 +121,7 @@ class Compiler:
         return replace(plan, coded=gathered.outside_sql(written)) if gathered else plan
 
     @cached_property
-    def _may_indent(self) -> bool:
+    def may_indent(self) -> bool:
         """Indenting would change a literal that holds a line break, as those that split on white space do."""
         texts = repr((self.spec, self.facts, self.source.columns, self.source.words))
         return "\\n" not in texts and not any(each.splits and each.hashes for each in self.spec.encoders)
@@ -222,7 +222,9 @@ class Compiler:
 
 
 def _raising(check: Expr, message: str) -> Expr:
-    return sql.survey.stop_at_fault(Query("found", "", check), [(d.count("*"), message.replace("{found}", "a value"))])
+    return sql.survey.stop_at_fault(
+        Query("found", "", check), [(d.count("*") > 0, message.replace("{found}", "a value"))]
+    )
 
 
 @lru_cache(maxsize=16)

@@ -5,7 +5,7 @@ begin transaction;
 
 -- Stop at rows that cannot be encoded.
 select error(case
-    when case when count(*) = 0 then 1 else 0 end > 0 then 'there are no rows'
+    when count(*) = 0 then 'there are no rows'
     when count(case when not (source."id" is not null) then 1 end) > 0 then 'id is NULL'
     when count(case when not (cast(source."late" as bigint) in (0, 1)) then 1 end) > 0 then 'late has a class that the model lacks'
     when count(cast(source."id" as bigint)) - count(distinct cast(source."id" as bigint)) > 0 then 'id has duplicates'
@@ -17,6 +17,7 @@ create temporary table "flights__source_rows" as
 with typed as (
     select
         cast(source."carrier" as varchar) collate "binary" as carrier__key,
+        -- The first half of a hash: any 64-bit integer, spread over [0, 2^31 - 1).
         (((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113 + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393) % 2147483647 as id__spread,
         cast(source."late" as double) as row__label,
         cast(source."dest" as varchar) collate "binary" as dest__key,

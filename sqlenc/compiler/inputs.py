@@ -210,5 +210,8 @@ class Inputs:
     def random(self, integer: RowValue, salt: object) -> Expr:
         """A number that is uniform on [0, 2^31 - 1), decided by `integer` and `salt` alone."""
         name = f"{integer.name.split('__')[0]}__spread"
-        spread = self.value(name, lambda: sql.random.spread(integer if integer.costly else integer.formula()), integer)
+        note = "The first half of a hash: any 64-bit integer, spread over [0, 2^31 - 1)."
+        spread = self.value(
+            name, lambda: sql.random.spread(integer if integer.costly else integer.formula()), integer, note=note
+        )
         return sql.random.hash(spread, *(md5_60(f"{salt}:{index}") for index in range(3)))

@@ -38,8 +38,6 @@ class _Sheet:
         self._fields: list[Field] = []
         self._scans: list[tuple[str, str]] = []
         self._parts: list[Node] = []
-        # Indenting would change a literal that holds a line break.
-        self._indents = "\\n" not in repr((compiler.spec, compiler.facts, compiler.source))
 
     def field(self, wanted: str, description: str, test: Test = ERROR) -> str:
         name = self._names.claim(identifier(wanted, 50))
@@ -88,7 +86,7 @@ class _Sheet:
         if not self.d.nests_with and select.startswith("with "):
             self._parts.append(Node(name, "scratch", "A part of the checks.", Select.parse(select)))
             return str(self.sql.select.everything(ref(name)))
-        return re.sub(r"\n(?!\n)", "\n    ", select) if self._indents else select
+        return re.sub(r"\n(?!\n)", "\n    ", select) if self.compiler.may_indent else select
 
     def node(self, name: str, role: Role, description: str) -> list[Node]:
         """The model, after its parts, if anything was measured."""

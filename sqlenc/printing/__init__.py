@@ -68,15 +68,17 @@ def _reading(compiler: Compiler, table: Table) -> Compiler:
 
 
 def _faults(compiler: Compiler, rules: Iterable[Rule]) -> dict[str, str]:
-    """The message for each aggregate that is above 0 where rows are at fault."""
+    """The message for each condition under which rows are at fault."""
     survey = compiler.dialect.sql.survey
-    return {survey.rows_where(rule.condition): f"{rule.column} {rule.problem}" for rule in rules}
+    return {f"{survey.rows_where(rule.condition)} > 0": f"{rule.column} {rule.problem}" for rule in rules}
 
 
 def _training_faults(compiler: Compiler) -> dict[str, str]:
-    spec, inputs, sql = compiler.spec, compiler.row.inputs, compiler.dialect.sql
-    faults = {sql.checks.is_empty(): "there are no rows", **_faults(compiler, training_rules(spec, inputs))}
-    return faults | ({sql.survey.repeats(inputs.key_sql(spec.id)): f"{spec.id} has duplicates"} if spec.id else {})
+    spec, inputs, d = compiler.spec, compiler.row.inputs, compiler.dialect
+    faults = {f"{d.count('*')} = 0": "there are no rows", **_faults(compiler, training_rules(spec, inputs))}
+    if spec.id:
+        faults[f"{d.sql.survey.repeats(inputs.key_sql(spec.id))} > 0"] = f"{spec.id} has duplicates"
+    return faults
 
 
 class _Script:

@@ -77,12 +77,12 @@ order by {{ position or value }}
 {{ d.limit(5) }}
 {% endmacro %}
 
-{# Raises an error with the message of the first of `faults`, which are (an aggregate that is above 0, a message). #}
+{# Raises an error with the message of the first of `faults`, which are (a condition on aggregates, a message). #}
 {% macro stop_at_fault(table, faults) %}
 {% set first %}
 case
-{% for count, message in faults %}
-    when {{ count }} > 0 then {{ d.text(message) }}
+{% for condition, message in faults %}
+    when {{ condition }} then {{ d.text(message) }}
 {% endfor %}
 end
 {%- endset %}

@@ -13,6 +13,7 @@
 with typed as (
     select
         cast(source."carrier" as varchar) collate "binary" as carrier__key,
+        -- The first half of a hash: any 64-bit integer, spread over [0, 2^31 - 1).
         (((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113 + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393) % 2147483647 as id__spread,
         cast(source."late" as double) as row__label,
         cast(source."dest" as varchar) collate "binary" as dest__key,
