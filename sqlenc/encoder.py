@@ -3,32 +3,21 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from sqlenc.analysis.new_rows import NewRows
-from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
-from sqlenc.compiler.facts import Batch, Facts
-from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.plan import SOURCE, Column, Plan, Shape
-from sqlenc.compiling import Compiler
 from sqlenc.engines import Database, default_database
-from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError
-from sqlenc.io import strategy
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
-from sqlenc.io.snapshot import take_snapshot
-from sqlenc.io.sources import Opened, Rows, column_uses, open_source
-from sqlenc.io.spellings import Uses
+from sqlenc.io.sources import Rows
 from sqlenc.model.categories import Categories, mapping
 from sqlenc.model.location import ModelLocation
-from sqlenc.model.manifest import Contents, Model
+from sqlenc.model.manifest import Model
 from sqlenc.model.store import Store, stored_models
+from sqlenc.runs import Addition, Run
 from sqlenc.spec import Spec
 
 if TYPE_CHECKING:
@@ -114,8 +103,8 @@ class Encoder:
     def fit(self, source: Rows, *, overwrite: bool = False, reading: Reading | None = None) -> Self:
         """Fit, without the training rows. To train a model use `fit_transform`: `transform` leaks their labels."""
         with self.location.changing(self.spec.name) as store:
-            opened = self._open_training_rows(store, source, overwrite, reading, None)
-            model = self._fit(store, opened, None)[0]
+            run = self._start_fit(store, overwrite, None)
+            model = run.fit(store, run.open(source, reading), None)[0]
             store.commit(model)
             store.clear_older(model.contents)
         self._model = model
@@ -133,9 +122,9 @@ class Encoder:
         """Fit, and encode each training row from only the rows that the scheme lets it see."""
         with _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to:
             with self.location.changing(self.spec.name) as store:
-                opened = self._open_training_rows(store, source, overwrite, reading, to)
-                shape = to.prepare(store.work, opened)
-                model, plan = self._fit(store, opened, shape)
+                run = self._start_fit(store, overwrite, to)
+                opened = run.open(source, reading)
+                model, plan = run.fit(store, opened, to.prepare(store.work, opened))
                 result = to.write(store.work, opened, plan)
                 opened.verify_unchanged()
                 if lags := to.lags(store.work):
@@ -149,68 +138,10 @@ class Encoder:
                 store.mark_finished(model.contents)
         return result
 
-    def _open_training_rows(
-        self, store: Store, source: Rows, overwrite: bool, reading: Reading | None, to: Destination | None
-    ) -> Opened:
+    def _start_fit(self, store: Store, overwrite: bool, to: Destination | None) -> Run:
         if not overwrite:
             store.refuse_to_replace([self._model] if self._model else [])
-        return self._open(store.work, source, reading, to)
-
-    def _open(
-        self,
-        work: Workspace,
-        source: Rows,
-        reading: Reading | None,
-        to: Destination | None = None,
-        known: NewRows | None = None,
-        *,
-        scoring: bool = False,
-    ) -> Opened:
-        """The source as of one moment. For a fitted model, its values are read as the `known` ones are spelled."""
-        facts = self.model.contents.facts if known else None
-        uses = column_uses(self.spec, facts, scoring=scoring)
-        uses |= dict.fromkeys(known.dated() if known and reading and reading.date_format else (), "category")
-        keys = self.spec.key_columns if facts is None or facts.exact_numbers else ()  # format 1 took numbers as cast
-        whole, verbatim = (to.carries_kept, to.is_text) if to else (False, False)
-        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys)
-        if to:
-            to.check(work, opened, self.location.files)
-        needed = self._needed(uses, to)
-        opened = take_snapshot(work, opened, needed, scoring=scoring, into_table=bool(to and to.needs_write))
-        if known is None:
-            return opened
-        from_text = any(file.format != "parquet" for file in opened.files)
-        return replace(opened, source=known.respelled(opened.source, from_text=from_text, scoring=scoring))
-
-    def _needed(self, uses: Uses, to: Destination | None) -> list[str] | None:
-        """The columns that a run reads or passes on. None is all of them."""
-        keep = self.spec.keep if to else "none"
-        kept = filter(None, [self.spec.id, *(keep if isinstance(keep, tuple) else ())])
-        return None if keep in ("rest", "all") else [*uses, *kept]
-
-    def _fit(self, store: Store, opened: Opened, shape: Shape | None) -> tuple[Model, Plan]:
-        work = store.work
-        facts, batch = survey(self.spec, opened.source, work.d, work.ask)
-        compiler = Compiler(self.spec, facts, opened.source, work.d)
-        plan = strategy.for_fitting(work, opened, compiler, shape, batch.rows).fit(shape)
-        return self._build(store, opened, plan, facts, plan.model_columns, (batch,)), plan
-
-    def _build(
-        self,
-        store: Store,
-        opened: Opened,
-        plan: Plan,
-        facts: Facts,
-        columns: tuple[Column, ...],
-        batches: tuple[Batch, ...],
-    ) -> Model:
-        """Run a fitting plan into the tables of the next generation."""
-        tables, now = {step.name: step.unique for step in plan.fitted}, datetime.now(UTC).isoformat(timespec="seconds")
-        contents = store.claim(Contents(facts, columns, tables, batches, now))
-        store.work.refs |= store.tables(contents)
-        strategy.run(store.work, opened, plan, batches[-1].rows)
-        opened.verify_unchanged()
-        return Model(self.spec, replace(contents, sizes=store.sizes(contents)))
+        return Run(self.spec, store.work, self.location.files, to)
 
     def transform(
         self,
@@ -228,22 +159,9 @@ class Encoder:
             _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to,
             self._using(model, write=to.needs_write) as work,
         ):
-            categories = Categories(model, work) if model else None
-            known = NewRows(categories) if categories else None
-            opened = self._open(work, source, reading, to, known, scoring=True)
-            shape = to.prepare(work, opened)
-            rows = work.count(work.refs[SOURCE]) if opened.frame is None else len(opened.frame)
-            if categories and known:
-                known.check(opened.source, rows)
-                compiler = categories.scorer(opened.source)
-            else:
-                facts = fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
-                compiler = Compiler(self.spec, facts, opened.source, work.d, may_build=work.session.may_build)
-                check_new_rows(self.spec, compiler.row.inputs, work.ask)
-            only = set(self.columns) if model else None
-            plan = strategy.with_strategy(work, opened, compiler, shape, rows).score(shape, only)
-            strategy.run(work, opened, plan, rows)
-            result = to.write(work, opened, plan)
+            run = Run(self.spec, work, self.location.files, to, model)
+            opened = run.open(source, reading, scoring=True)
+            result = to.write(work, opened, run.score(opened, to.prepare(work, opened)))
             opened.verify_unchanged()
             to.commit(work)
         return result
@@ -270,8 +188,8 @@ class Encoder:
         from sqlenc.analysis.report import Report
 
         with self._using(self.model) as work:
-            known = NewRows(Categories(self.model, work))
-            opened = None if source is None else self._open(work, source, reading, None, known, scoring=True)
+            run = Run(self.spec, work, self.location.files, None, self.model)
+            opened = None if source is None else run.open(source, reading, scoring=True)
             held = {**self.location.files, **held_files(work, opened)}
             if out is not None:
                 check_file(Path(out).expanduser(), held, overwrite=overwrite)
@@ -299,22 +217,16 @@ class Encoder:
 
         Returns False, and changes nothing, if these very ids or this `batch` label were added before.
         """
-        spec, facts = self.spec, self.model.contents.facts
+        spec = self.spec
         if inexact := [encoding.type for encoding in spec.encoders if not encoding.additive]:
             raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {spec.name!r} again, on all the rows.")
         with self.location.changing(spec.name) as store:
-            work, previous = store.work, self.model.contents
             store.verify(self.model)
             store.use(self.model)
-            categories = Categories(self.model, work)
-            opened = self._open(work, source, reading, None, NewRows(categories))
-            added = check_training_rows(spec, Inputs(spec.roles, facts, opened.source, work.d), work.ask)
-            added = replace(added, label=None if batch is None else str(batch))
-            if any(added.repeats(earlier) for earlier in previous.batches):
-                log.warning("%s was already added to %r, so it is skipped.", opened.source.label, spec.name)
+            run = Run(spec, store.work, self.location.files, None, self.model)
+            how = Addition(None if batch is None else str(batch))
+            if (model := run.update(store, run.open(source, reading), None, how)[0]) is None:
                 return False
-            plan = categories.updater(opened.source).fit()
-            model = self._build(store, opened, plan, facts, previous.columns, (*previous.batches, added))
             store.commit(model)
             store.clear_older(model.contents)
         self._model = model

@@ -246,9 +246,9 @@ class EarlierTimes(Scheme):
         if not any(spans):
             return self.stats.cells
         arguments = keys_of(wanted.groups), self.inputs.time, wanted.measures, *spans
-        select = sql.schemes.events(self.stats.cells, *arguments, self.stats.among("cells", wanted.groups))
+        select = sql.time.events(self.stats.cells, *arguments, self.stats.among("cells", wanted.groups))
         events = Query("events", "When rows are encoded, when labels arrive, and when they leave.", select)
-        return Query("changes", "The same, for each category and time.", sql.schemes.merged_events(events, *arguments))
+        return Query("changes", "The same, for each category and time.", sql.time.merged_events(events, *arguments))
 
     @cached_property
     def _running(self) -> Query:
@@ -256,12 +256,12 @@ class EarlierTimes(Scheme):
         where = self.stats.among("changes", wanted.groups) if changes.name == "cells" else None
         arguments = keys_of(wanted.groups), self.order, wanted.measures, wanted.summed, where
         spans = (self.inputs.span("delay"), self.inputs.span("window")) if self.training.window else None
-        block = sql.schemes.block_kind(self.inputs.time, *spans) if spans else None
-        return self._visible(sql.schemes.running(changes, *arguments, block))
+        block = sql.time.block_kind(self.inputs.time, *spans) if spans else None
+        return self._visible(sql.time.running(changes, *arguments, block))
 
     @cached_property
     def visible(self) -> Query:
-        return self._visible(sql.schemes.at_rows(self._running)) if self.training.window else self._running
+        return self._visible(sql.time.at_rows(self._running)) if self.training.window else self._running
 
     def summed(
         self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool

@@ -139,11 +139,11 @@ class Statistics:
         assert self.slot
         spans = self.row.inputs.span("delay"), self.row.inputs.span("window")
         cells = self._with_previous("history", self.cells, self.cells.keys)
-        select = sql.stacks.history(cells, self.keys, self.slot, self.measures, *spans, self.among("parts", groups))
+        select = sql.time.history(cells, self.keys, self.slot, self.measures, *spans, self.among("parts", groups))
         history = self._stack(
             "history", "Counts and sums by time, as far back as an update needs.", select, self.slot, fitted=True
         )
         select = sql.stacks.merged(
-            history, self.keys, self.measures, sql.stacks.has_arrived(history, self.slot, spans[0])
+            history, self.keys, self.measures, sql.time.has_arrived(history, self.slot, spans[0])
         )
         return history, self._stack("recent", "Counts and sums over the final window.", select, fitted=True)

@@ -29,6 +29,8 @@ class Contents:
     sizes: dict[str, int] = field(default_factory=dict)  # each fitted table's number of rows
     generation: int = 0  # how many times a model of this name has been stored here
     token: str = ""  # tells its tables from those of a rival fit
+    # For a fitted table that an update only added to, the earlier tables that hold its other rows: (generation, token).
+    parts: dict[str, tuple[tuple[int, str], ...]] = field(default_factory=dict)
     layout: int = FORMAT  # the format of its tables, which a copy of an older model keeps
 
 

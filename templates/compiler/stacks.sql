@@ -138,32 +138,3 @@ from {{ parts | aliased('parts') }}
 select coalesce(avg({{ label }}), 0) as origin
 from {{ table }} as source
 {% endmacro %}
-
-{# ---- Time ---- #}
-
-{# A time that is a fraction may be off in its last bit, as 0.7 + 0.1 is from 0.8, so a limit is moved just past that. #}
-{% macro later(moment, by, time) %}
-{% set slack = ' + (abs(' ~ moment ~ ') + ' ~ d.number(by | abs) ~ ') * ' ~ d.number(2 ** -51) if time.kind == 'float' %}
-{{ '(' ~ moment ~ ' + ' ~ d.number(by) ~ slack ~ ')' if by else moment }}
-{% endmacro %}
-
-{# What scoring may still need. Later batches only move the window on, so what has left it is dropped; without a
-   window, all that has arrived is kept under one time. #}
-{% macro history(parts, keys, time, measures, delay, window, where) %}
-{% set moment = 'parts.moment' if window else d.greatest(['parts.moment', 'latest.moment - ' ~ d.number(delay)]) %}
-{% set conditions = [where, 'parts.moment > ' ~ sql.stacks.later('latest.moment', 0 - delay - window, time) if window] | select | join(' and ') %}
-select
-    {{ sql.select.keys('parts', keys, aliased=true) }},
-    {{ moment }} as moment,
-{% for measure in measures %}
-    {{ sql.stacks.merge(measure, 'parts.' ~ measure.name) }} as {{ measure.name }}{{ ',' if not loop.last }}
-{% endfor %}
-from {{ parts | aliased('parts') }}
-cross join (select max(moment) as moment from {{ parts }}) as latest
-{{ 'where ' ~ conditions ~ '\n' if conditions }}group by {{ sql.select.keys('parts', keys) }}, {{ moment }}
-{% endmacro %}
-
-{# Whether a row just after the last training row would see a cell of the history. #}
-{% macro has_arrived(history, time, delay) %}
-parts.moment <= (select {{ sql.stacks.later('max(moment)', 0 - delay, time) }} from {{ history }})
-{% endmacro %}
