@@ -1,0 +1,107 @@
+"""Commands that inspect and manage stored models, and the database that holds them."""
+
+from typing import Any
+
+import click
+
+import sqlenc
+from sqlenc.cli import options
+from sqlenc.cli.options import counted, print_table, say
+from sqlenc.io.reading import Reading
+
+
+@click.command()
+@click.argument("name")
+@click.argument("source", required=False)
+@click.option("--out", metavar="FILE.html", required=True, help="Where the report goes.")
+@options.overwrite
+@options.location
+@options.reading
+def report(name: str, source: str | None, out: str, overwrite: bool, reading: Reading, **location: Any) -> None:
+    """Write an HTML report on a model.
+
+    With a SOURCE of new rows, it also shows their unseen share and their drift from training.
+
+    \b
+    Example:
+      sqlenc report clicks today.csv --out clicks.html
+    """
+    sqlenc.load(name, **location).report(source, out, overwrite=overwrite, reading=reading)
+    say(f"Wrote the report on {name!r} to {out}.")
+
+
+@click.command("list")
+@options.location
+def list_models(**location: Any) -> None:
+    """List the stored models."""
+    encoders = sqlenc.list_models(**location)
+    if not encoders:
+        say("There are no models here. Fit one with `sqlenc fit`, or check --db and --schema.")
+        return
+    rows = [
+        [each.spec.name, f"{each.model.rows:,}", f"{len(each.columns):,}", each.model.contents.fitted_at]
+        for each in encoders
+    ]
+    print_table([["model", "rows", "columns", "fitted"], *rows])
+
+
+@click.command()
+@click.argument("name")
+@options.location
+def show(name: str, **location: Any) -> None:
+    """Show a model's columns, and the tables that hold it."""
+    encoder = sqlenc.load(name, **location)
+    spec, contents = encoder.spec, encoder.model.contents
+    click.echo(f"{spec.name}: fitted on {counted(encoder.model.rows, 'row')} at {contents.fitted_at}")
+    if spec.target and contents.facts.label:
+        click.echo(f"target: {spec.target.column} ({contents.facts.label.task}); scheme: {spec.training.scheme}")
+    click.echo()
+    print_table([["column", "meaning"], *([column.name, column.description] for column in contents.columns)])
+    click.echo()
+    print_table([["step", "table"], *([step, table] for step, table in encoder.tables().items())])
+
+
+@click.command()
+@click.argument("name")
+@click.option("--to", metavar="DB", required=True, help="A DuckDB file or a SQLAlchemy URL.")
+@click.option("--to-schema", metavar="NAME", help="The schema for the copy's tables.")
+@click.option("--to-dialect", metavar="NAME", help="As --dialect, for the copy's database.")
+@options.overwrite
+@options.location
+def copy(name: str, to: str, to_schema: str | None, to_dialect: str | None, overwrite: bool, **location: Any) -> None:
+    """Copy a model to another database.
+
+    \b
+    Example:
+      sqlenc copy clicks --to postgresql://me@host/shop --to-schema features
+    """
+    copied = sqlenc.load(name, **location).save(to, schema=to_schema, dialect=to_dialect, overwrite=overwrite)
+    say(f"Copied {name!r} to {copied.location.backend.label}.")
+
+
+@click.command()
+@click.argument("name")
+@options.location
+def drop(name: str, **location: Any) -> None:
+    """Delete a model and its tables. The rows that it encoded stay."""
+    sqlenc.drop_model(name, **location)
+    say(f"Dropped {name!r}.")
+
+
+@click.command()
+@options.location
+def check(**location: Any) -> None:
+    """Prove a database against known answers.
+
+    It makes a few small tables, prints a row for each capability, and removes them again.
+
+    \b
+    Example:
+      sqlenc check --db snowflake://me@account/shop --schema scratch
+    """
+    from sqlenc.check import check
+
+    findings = check(**location)
+    print_table([["ok" if each.passed else "FAILED", each.capability, each.detail] for each in findings])
+    if failed := sum(not each.passed for each in findings):
+        raise click.ClickException(f"{failed} of {len(findings)} checks failed. Do not rely on those here.")
