@@ -1,17 +1,13 @@
 """The command line. Each command is one library call plus formatting; the library is imported only once one runs."""
 
-import json
 import signal
 import sys
 from typing import Any
 
 import click
 
-import sqlenc
 from sqlenc.cli import exports, models, rows, specs
-from sqlenc.cli.options import command_line, counted, print_table, say
 from sqlenc.errors import SqlencError, without_passwords
-from sqlenc.io.reading import Reading
 
 _DATABASES = ("--db", "--to")
 
