@@ -73,6 +73,13 @@ class Rows(Expr):
 
 
 @dataclass(frozen=True)
+class Written(Select):
+    """A query's SQL, and the query, which dbt writes again in another way."""
+
+    query: Query = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
 class Writing:
     """How a plan is to be written."""
 
@@ -84,6 +91,7 @@ class Writing:
     is_coded: bool = False  # whether the rows' values are fetched once, and then read from refs
     # The fitted tables that are already there. One that is held in another form comes with the SELECT that gives it.
     stored: Mapping[str, Expr | None] = field(default_factory=dict)
+    held: Mapping[Query, str] = field(default_factory=dict)  # other queries that are already there, with their refs
 
     def alone(self, query: Expr) -> str:
         """A SELECT, with all that it reads as CTEs."""
@@ -105,6 +113,7 @@ class Statements:
 
         namer = Namer([SOURCE, *(query.name for query in order if query in fitted or self._is_stored(query))])
         self._tables = {query: query.name for query in order if query in fitted or self._is_stored(query)}
+        self._tables |= writing.held
         for query in order:
             wanted = query.storage == "table" or (query.storage != "cte" and reads[query] > 1)
             if wanted and writing.may_build and query not in self._tables:
@@ -126,6 +135,8 @@ class Statements:
         return self._select(query) is None
 
     def _select(self, query: Query) -> Expr | None:
+        if query in self._writing.held:
+            return None
         return self._writing.stored.get(query.name, query.select) if query.storage == "fitted" else query.select
 
     def _reads(self, query: Query) -> list[Query]:
@@ -180,7 +191,7 @@ class Statements:
                 f"The step {query.name} would be {len(text.encode()):,} bytes of SQL, and {d.name} allows "
                 f"{d.max_statement:,}. Encode fewer columns in one spec, or write the output to a table."
             )
-        return Select.parse(text)
+        return Written(Select.parse(text).parts, query)
 
 
 def _is_costly(value: RowValue) -> bool:
