@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sqlenc.errors import DatabaseError, DataError, ModelError, SpecError, SqlencError
 
 if TYPE_CHECKING:
-    from sqlenc.encoder import Encoder, drop_model, list_models, load
+    from sqlenc.encoder import Encoder, drop_model, list_models, load, rollback_model
     from sqlenc.io.reading import Reading
     from sqlenc.printing import script
     from sqlenc.spec import Spec
@@ -23,6 +23,7 @@ __all__ = [
     "drop_model",
     "list_models",
     "load",
+    "rollback_model",
     "script",
 ]
 
@@ -32,6 +33,7 @@ _HOMES = {
     "drop_model": "encoder",
     "list_models": "encoder",
     "load": "encoder",
+    "rollback_model": "encoder",
     "script": "printing",
     "Reading": "io.reading",
     "Spec": "spec",

@@ -1,14 +1,14 @@
 """Fit, transform, update and store."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sqlenc.engines import Database, default_database
 from sqlenc.engines.workspace import Workspace
-from sqlenc.errors import DatabaseError, ModelError
+from sqlenc.errors import DatabaseError, ModelError, SpecError
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.reading import Reading
@@ -16,7 +16,7 @@ from sqlenc.io.sources import Rows
 from sqlenc.model.categories import Categories, mapping
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Model
-from sqlenc.model.store import Store, stored_models
+from sqlenc.model.store import stored_models
 from sqlenc.runs import Addition, Run
 from sqlenc.spec import Spec
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sqlenc.analysis.report import Report
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+Result = TypeVar("Result")
 
 
 class Encoder:
@@ -41,6 +42,7 @@ class Encoder:
     """
 
     _copies: tuple[Model, ...] = ()  # what it has saved, and so may replace
+    rows_written: int | None = None  # how many training rows the last fit or update wrote to its `out`
 
     def __init__(
         self,
@@ -72,8 +74,16 @@ class Encoder:
         """A pickle holds the model, and nothing about its database. It comes back in a DuckDB in memory."""
         if self._model is None:
             return {"spec": self.spec.to_dict()}
-        with self.location.store(self.spec.name, write=False) as store:
-            return {"spec": self.spec.to_dict(), "model": self._model.to_json(), "tables": store.download(self._model)}
+        model, tables = self._download()
+        return {"spec": model.spec.to_dict(), "model": model.to_json(), "tables": tables}
+
+    def _download(self) -> tuple[Model, dict[str, Any]]:
+        def download(model: Model) -> tuple[Model, dict[str, Any]]:
+            with self.location.store(self.spec.name, write=False) as store:
+                tables = store.download(model)
+            return model.whole({step: len(rows) for step, rows in tables.items()}), tables
+
+        return self._steadily(download)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.spec, self.location, self._model = Spec.load(state["spec"]), ModelLocation(None), None
@@ -96,18 +106,33 @@ class Encoder:
         return [column.name for column in self.model.contents.columns]
 
     def tables(self) -> dict[str, str]:
-        """The table that holds each fitted step. The names change with every fit and update."""
-        with self.location.store(self.spec.name, write=False) as store:
-            return {step: str(table) for step, table in store.tables(self.model.contents).items()}
+        """The table that holds each fitted step. The names change with every fit and update.
 
-    def fit(self, source: Rows, *, overwrite: bool = False, reading: Reading | None = None) -> Self:
+        Where an update only added rows, the earlier ones are in further tables, such as "history (generation 2)".
+        """
+        contents = self.model.contents
+        with self.location.store(self.spec.name, write=False) as store:
+            return {
+                step if generation == contents.generation else f"{step} (generation {generation})": str(table)
+                for step in contents.tables
+                for generation, table in reversed(store.parts(contents, step).items())
+            }
+
+    def generations(self) -> list[Self]:
+        """An encoder for each stored generation, latest first."""
+        with self.location.store(self.spec.name, write=False) as store:
+            return [self.of(model, self.location) for model in store.generations()]
+
+    @property
+    def generation(self) -> int:
+        """The number of the generation that it scores with."""
+        return self.model.contents.generation
+
+    def fit(
+        self, source: Rows, *, overwrite: bool = False, keep: int | None = None, reading: Reading | None = None
+    ) -> Self:
         """Fit, without the training rows. To train a model use `fit_transform`: `transform` leaks their labels."""
-        with self.location.changing(self.spec.name) as store:
-            run = self._start_fit(store, overwrite, None)
-            model = run.fit(store, run.open(source, reading), None)[0]
-            store.commit(model)
-            store.clear_older(model.contents)
-        self._model = model
+        self._change(source, reading, None, keep, overwrite=overwrite)
         return self
 
     def fit_transform(
@@ -117,31 +142,96 @@ class Encoder:
         *,
         overwrite: bool = False,
         sparse: bool = False,
+        keep: int | None = None,
         reading: Reading | None = None,
     ) -> Any:
         """Fit, and encode each training row from only the rows that the scheme lets it see."""
-        with _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to:
-            with self.location.changing(self.spec.name) as store:
-                run = self._start_fit(store, overwrite, to)
-                opened = run.open(source, reading)
-                model, plan = run.fit(store, opened, to.prepare(store.work, opened))
-                result = to.write(store.work, opened, plan)
-                opened.verify_unchanged()
-                if lags := to.lags(store.work):
-                    store.mark_unfinished(model.contents)
-                store.commit(model)
-                to.commit(store.work)
-                store.clear_older(model.contents)
-            self._model = model
-        if lags:  # all is written by now, so a failure here is not the fit's
-            with suppress(DatabaseError), self.location.store(self.spec.name, write=True) as store:
-                store.mark_finished(model.contents)
-        return result
+        to = destination(out, overwrite=overwrite, sparse=sparse)
+        return self._change(source, reading, to, keep, overwrite=overwrite)[1]
 
-    def _start_fit(self, store: Store, overwrite: bool, to: Destination | None) -> Run:
-        if not overwrite:
-            store.refuse_to_replace([self._model] if self._model else [])
-        return Run(self.spec, store.work, self.location.files, to)
+    def update(
+        self,
+        source: Rows,
+        *,
+        batch: object = None,
+        relabel: bool = False,
+        force: bool = False,
+        out: Out = None,
+        overwrite: bool = False,
+        keep: int | None = None,
+        reading: Reading | None = None,
+    ) -> bool:
+        """Add rows, without reading the earlier ones. The statistics become those of one fit on all of them.
+
+        Args:
+            batch: a label for these rows.
+            relabel: give rows that were already counted the labels that they have here.
+            force: add the rows even if their times jump so far that a window is emptied.
+            out: where the batch's own training rows go. They are written even if the batch is skipped.
+
+        Returns False, and leaves the model as it is, if there are no rows or these very rows were added before.
+        """
+        if inexact := [encoding.type for encoding in self.spec.encoders if not encoding.additive]:
+            raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {self.spec.name!r} again, on all the rows.")
+        to = None if out is None else destination(out, overwrite=overwrite)
+        return self._change(source, reading, to, keep, Addition(None if batch is None else str(batch), relabel, force))[
+            0
+        ]
+
+    def _change(
+        self,
+        source: Rows,
+        reading: Reading | None,
+        to: Destination | None,
+        keep: int | None,
+        addition: Addition | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> tuple[bool, Any]:
+        """Fit, or make an `addition`. Returns whether there is a new generation, and what `to` made of the rows."""
+        if keep is not None and (type(keep) is not int or keep < 0):
+            raise SpecError(f"`keep` is {keep!r}. Give the number of earlier generations to keep: 0 or more.")
+        place, result = self.location, None
+        with place.turn, _delivering(to):
+            with place.changing(self.spec.name) as store:
+                work, previous = store.work, self.model if addition else None
+                if previous:
+                    store.require_latest(previous)
+                    store.verify(previous)
+                    store.use(previous)
+                elif not overwrite:
+                    store.refuse_to_replace([self._model] if self._model else [])
+                run = Run(self.spec, work, place.files, to, previous)
+                opened = run.open(source, reading)
+                shape = to.prepare(work, opened) if to else None
+                built, plan = run.update(store, opened, shape, addition) if addition else run.fit(store, opened, shape)
+                if to:
+                    result = to.write(work, opened, plan)
+                    opened.verify_unchanged()
+                model = store.keeping(built, keep) if built else self.model
+                lags = bool(to and (to.lags(work) if built else store.is_unfinished(model.contents)))
+                if built:
+                    if lags:
+                        store.mark_unfinished(model.contents)
+                    store.commit(model)
+                if to:
+                    to.commit(work)
+                store.clear_older(model.contents)
+            self._model, self.rows_written = model, result if isinstance(result, int) else None
+        if lags:  # all is written by now, so a failure here is not the fit's
+            with suppress(DatabaseError), place.store(self.spec.name, write=True) as store:
+                store.mark_finished(model.contents)
+        return built is not None, result
+
+    def rollback(self, to: int | None = None) -> bool:
+        """Go back to the generation before, or to the one numbered `to`. The later ones are dropped.
+
+        Returns False if the stored model is already at `to`, so that a job which names it can be retried.
+        """
+        with self.location.turn:
+            changed, model = _roll_back(self.location, self.spec.name, to, self.model if to is None else None)
+            self.spec, self._model = model.spec, model
+        return changed
 
     def transform(
         self,
@@ -153,30 +243,29 @@ class Encoder:
         reading: Reading | None = None,
     ) -> Any:
         """Encode new rows from the fitted tables. It never reads a label."""
-        only_hashes = all(encoding.type == "hash" for encoding in self.spec.encoders)
-        model = self._model if only_hashes else self.model
-        with (
-            _delivering(destination(out, overwrite=overwrite, sparse=sparse)) as to,
-            self._using(model, write=to.needs_write) as work,
-        ):
-            run = Run(self.spec, work, self.location.files, to, model)
-            opened = run.open(source, reading, scoring=True)
-            result = to.write(work, opened, run.score(opened, to.prepare(work, opened)))
-            opened.verify_unchanged()
-            to.commit(work)
-        return result
+
+        def score(model: Model | None) -> Any:
+            to = destination(out, overwrite=overwrite, sparse=sparse)
+            with _delivering(to), self._using(model, write=to.needs_write) as work:
+                run = Run(model.spec if model else self.spec, work, self.location.files, to, model)
+                opened = run.open(source, reading, scoring=True)
+                result = to.write(work, opened, run.score(opened, to.prepare(work, opened)))
+                opened.verify_unchanged()
+                to.commit(work)
+            return result
+
+        needs_no_fit = self._model is None and all(encoding.type == "hash" for encoding in self.spec.encoders)
+        return score(None) if needs_no_fit else self._steadily(score)
 
     def inverse_transform(self, frame: Any) -> Any:
         """`frame`, with each column of categories in place of its codes. Unseen and rare values come back missing."""
         from sqlenc.model.inverse import inverse
 
-        with self._using(self.model) as work:
-            return inverse(Categories(self.model, work), frame)
+        return self._inspect(lambda categories: inverse(categories, frame))
 
     def mapping(self, column: str | Sequence[str]) -> Any:
         """A pandas frame of each fitted category of a column or cross, its counts, and what `transform` gives it."""
-        with self._using(self.model) as work:
-            return mapping(Categories(self.model, work), column)
+        return self._inspect(lambda categories: mapping(categories, column))
 
     def report(
         self, source: Rows = None, out: Out = None, *, overwrite: bool = False, reading: Reading | None = None
@@ -187,16 +276,37 @@ class Encoder:
         """
         from sqlenc.analysis.report import Report
 
-        with self._using(self.model) as work:
-            run = Run(self.spec, work, self.location.files, None, self.model)
-            opened = None if source is None else run.open(source, reading, scoring=True)
-            held = {**self.location.files, **held_files(work, opened)}
-            if out is not None:
-                check_file(Path(out).expanduser(), held, overwrite=overwrite)
-            page = Report(self.model, work, opened, held)
+        def measure(model: Model) -> Report:
+            with self._using(model) as work:
+                run = Run(model.spec, work, self.location.files, None, model)
+                opened = None if source is None else run.open(source, reading, scoring=True)
+                held = {**self.location.files, **held_files(work, opened)}
+                if out is not None:
+                    check_file(Path(out).expanduser(), held, overwrite=overwrite)
+                return Report(model, work, opened, held)
+
+        page = self._steadily(measure)
         if out is not None:
             page.save(out, overwrite)
         return page
+
+    def _inspect(self, read: Callable[[Categories], Result]) -> Result:
+        def inspect(model: Model) -> Result:
+            with self._using(model) as work:
+                return read(Categories(model, work))
+
+        return self._steadily(inspect)
+
+    def _steadily(self, read: Callable[[Model], Result]) -> Result:
+        """If another thread takes the model's generation away meanwhile, it starts again on the new one."""
+        while True:
+            model = self.model
+            try:
+                return read(model)
+            except (ModelError, DatabaseError):
+                with self.location.turn:
+                    if self._model is model:
+                        raise
 
     @contextmanager
     def _using(self, model: Model | None, *, write: bool = False) -> Iterator[Workspace]:
@@ -212,50 +322,44 @@ class Encoder:
                     store.verify(model)
             raise
 
-    def update(self, source: Rows, *, batch: object = None, reading: Reading | None = None) -> bool:
-        """Add rows, without reading the earlier ones. The statistics become those of one fit on all of them.
-
-        Returns False, and changes nothing, if these very ids or this `batch` label were added before.
-        """
-        spec = self.spec
-        if inexact := [encoding.type for encoding in spec.encoders if not encoding.additive]:
-            raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {spec.name!r} again, on all the rows.")
-        with self.location.changing(spec.name) as store:
-            store.verify(self.model)
-            store.use(self.model)
-            run = Run(spec, store.work, self.location.files, None, self.model)
-            how = Addition(None if batch is None else str(batch))
-            if (model := run.update(store, run.open(source, reading), None, how)[0]) is None:
-                return False
-            store.commit(model)
-            store.clear_older(model.contents)
-        self._model = model
-        return True
-
     def save(
         self, db: Database, *, schema: str | None = None, dialect: str | None = None, overwrite: bool = False
     ) -> Self:
         """Copy the model to another database, and return the encoder that scores there."""
-        with self.location.store(self.spec.name, write=False) as store:
-            tables = store.download(self.model)
+        model, tables = self._download()
         place = ModelLocation(db, schema, dialect)
         with place.changing(self.spec.name) as store:
-            if store.holds(self.model):
-                return self.of(self.model, place)
+            if store.holds(model):
+                return self.of(store.read(), place)
             if not overwrite:
                 store.refuse_to_replace(self._copies)
-            copy = store.upload(self.model, tables)
+            copy = store.keeping(store.write(model, tables), None)
+            store.commit(copy)
+            store.clear_older(copy.contents)
         self._copies += (copy,)
         return self.of(copy, place)
 
 
+def _roll_back(place: ModelLocation, name: str, to: int | None, latest: Model | None) -> tuple[bool, Model]:
+    """Returns whether anything changed, and the model. `latest` is what the caller takes the stored one to be."""
+    with place.changing(name) as store:
+        if latest:
+            store.require_latest(latest)
+        model = store.earlier(to)
+        if changed := model.contents.generation != store.generation:
+            store.roll_back(model)
+    return changed, model
+
+
 @contextmanager
-def _delivering(to: Destination) -> Iterator[Destination]:
+def _delivering(to: Destination | None) -> Iterator[None]:
     try:
-        yield to
-        to.publish()
+        yield
+        if to:
+            to.publish()
     finally:
-        to.discard()
+        if to:
+            to.discard()
 
 
 def load(name: str, db: Database = None, **options: Any) -> Encoder:
@@ -270,6 +374,11 @@ def list_models(db: Database = None, **options: Any) -> list[Encoder]:
     place = _stored_in(db, options)
     with place.workspace(write=False) as work:
         return [Encoder.of(model, place) for model in stored_models(work)]
+
+
+def rollback_model(name: str, db: Database = None, *, to: int | None = None, **options: Any) -> bool:
+    """`Encoder.rollback` for a stored model, even one too damaged to load. The other arguments are those of `load`."""
+    return _roll_back(_stored_in(db, options), name, to, None)[0]
 
 
 def drop_model(name: str, db: Database = None, **options: Any) -> None:

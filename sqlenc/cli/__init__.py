@@ -56,6 +56,7 @@ for command in (
     rows.fit,
     rows.transform,
     rows.update,
+    models.rollback,
     models.report,
     exports.sql,
     exports.dbt,

@@ -49,7 +49,7 @@ def list_models(**location: Any) -> None:
 @click.argument("name")
 @options.location
 def show(name: str, **location: Any) -> None:
-    """Show a model's columns, and the tables that hold it."""
+    """Show a model's columns, its tables, its generations and its batches."""
     encoder = sqlenc.load(name, **location)
     spec, contents = encoder.spec, encoder.model.contents
     click.echo(f"{spec.name}: fitted on {counted(encoder.model.rows, 'row')} at {contents.fitted_at}")
@@ -59,6 +59,38 @@ def show(name: str, **location: Any) -> None:
     print_table([["column", "meaning"], *([column.name, column.description] for column in contents.columns)])
     click.echo()
     print_table([["step", "table"], *([step, table] for step, table in encoder.tables().items())])
+    click.echo()
+    kept = [
+        [
+            f"{each.generation}{' (current)' * (each.generation == encoder.generation)}",
+            f"{each.model.rows:,}",
+            each.model.contents.fitted_at,
+        ]
+        for each in encoder.generations()
+    ]
+    print_table([["generation", "rows", "fitted"], *kept])
+    click.echo()
+    batches = [[str(place), f"{each.rows:,}", each.label or ""] for place, each in enumerate(contents.batches, 1)]
+    print_table([["batch", "rows", "label"], *batches])
+
+
+@click.command()
+@click.argument("name")
+@click.option("--to", metavar="GENERATION", type=int, help="Where to go back to. With it, a retry changes nothing.")
+@options.location
+def rollback(name: str, to: int | None, **location: Any) -> None:
+    """Undo a model's last fit or update.
+
+    The later generation is dropped. `sqlenc show` lists those that are kept.
+
+    \b
+    Example:
+      sqlenc rollback clicks --to 6
+    """
+    changed = sqlenc.rollback_model(name, to=to, **location)
+    encoder = sqlenc.load(name, **location)
+    state = f"generation {encoder.generation}, of {counted(encoder.model.rows, 'row')}"
+    say(f"Rolled {name!r} back to {state}." if changed else f"{name!r} is already at {state}.")
 
 
 @click.command()

@@ -10,6 +10,12 @@ from sqlenc.cli.options import command_line, counted, say
 from sqlenc.io.reading import Reading
 
 _DEST = "A file, a table, or - for CSV on standard output."
+_keep = click.option(
+    "--keep",
+    metavar="N",
+    type=click.IntRange(0),
+    help="How many earlier generations to keep, from now on.  [default: as before, else 1]",
+)
 
 
 @click.command()
@@ -17,9 +23,12 @@ _DEST = "A file, a table, or - for CSV on standard output."
 @click.argument("source")
 @click.option("--out", metavar="DEST", help=f"Where the training rows go. {_DEST}")
 @options.overwrite
+@_keep
 @options.location
 @options.reading
-def fit(spec: str, source: str, out: str | None, overwrite: bool, reading: Reading, **location: Any) -> None:
+def fit(
+    spec: str, source: str, out: str | None, overwrite: bool, keep: int | None, reading: Reading, **location: Any
+) -> None:
     """Fit a spec, and write the training rows, encoded under its scheme.
 
     SOURCE is a CSV, TSV, JSON Lines or Parquet file (or glob), or a table in the database.
@@ -32,9 +41,9 @@ def fit(spec: str, source: str, out: str | None, overwrite: bool, reading: Readi
     encoder = sqlenc.Encoder(spec, **location)
     name = encoder.spec.name
     if out is None:
-        encoder.fit(source, overwrite=overwrite, reading=reading)
+        encoder.fit(source, overwrite=overwrite, keep=keep, reading=reading)
     else:
-        rows = encoder.fit_transform(source, out, overwrite=overwrite, reading=reading)
+        rows = encoder.fit_transform(source, out, overwrite=overwrite, keep=keep, reading=reading)
     say(f"Fitted {name!r} on {counted(encoder.model.rows, 'row')}, and stored it in {encoder.location.backend.label}.")
     if out is not None:
         _wrote(rows, "training row", encoder.columns, out)
@@ -73,16 +82,39 @@ def _wrote(rows: int, noun: str, columns: list[str], out: str) -> None:
 @click.argument("name")
 @click.argument("source")
 @click.option("--batch", metavar="LABEL", help="Names these rows, so that a retried job does not add them twice.")
+@click.option("--relabel", is_flag=True, help="Give rows that were already counted the labels that they have here.")
+@click.option("--force", is_flag=True, help="Add the rows even if their times jump so far that a window is emptied.")
+@click.option("--out", metavar="DEST", help=f"Where the batch's own training rows go. {_DEST}")
+@options.overwrite
+@_keep
 @options.location
 @options.reading
-def update(name: str, source: str, batch: str | None, reading: Reading, **location: Any) -> None:
+def update(
+    name: str,
+    source: str,
+    batch: str | None,
+    relabel: bool,
+    force: bool,
+    out: str | None,
+    overwrite: bool,
+    keep: int | None,
+    reading: Reading,
+    **location: Any,
+) -> None:
     """Add rows to a model, without reading the earlier ones.
 
     \b
-    Example:
+    Examples:
       sqlenc update clicks monday.parquet --batch 2024-06-03
+      sqlenc update clicks chargebacks.csv --relabel
     """
     encoder = sqlenc.load(name, **location)
     before = encoder.model.rows
-    if encoder.update(source, batch=batch, reading=reading):
-        say(f"Added {counted(encoder.model.rows - before, 'row')} to {name!r}, which now has {encoder.model.rows:,}.")
+    if encoder.update(
+        source, batch=batch, relabel=relabel, force=force, out=out, overwrite=overwrite, keep=keep, reading=reading
+    ):
+        added = counted(encoder.model.rows - before, "row")
+        did = f"Relabelled {name!r} and added {added}; it" if relabel else f"Added {added} to {name!r}, which"
+        say(f"{did} now has {encoder.model.rows:,}, in generation {encoder.generation}.")
+    if out is not None:
+        _wrote(encoder.rows_written or 0, "training row", encoder.columns, out)

@@ -110,6 +110,9 @@ class Session(ABC):
     is_local = False  # whether it is DuckDB, which reads files and frames where they are
     memory_limit: str | None = None  # if it is not, for the DuckDB that reads and writes its files
     may_build = True  # whether the steps of a plan may become tables
+    is_new = False  # whether the database was empty when the session began, and no one else can reach it
+    is_brief = False  # set where the rows are so few that each statement is over in a moment
+    closes = False  # whether the connection ends with the session, and takes its temporary objects along
 
     def __init__(self, connection: Any, dialect: Dialect) -> None:
         self.connection, self.dialect = connection, dialect

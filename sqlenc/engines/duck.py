@@ -36,10 +36,10 @@ class DuckSession(Session):
     failures = (duckdb.Error,)
     is_local = True
     has_collation = False  # whether text from Arrow is compared inexactly
-    is_brief = False  # set where the rows are so few that each statement is over in a moment
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, dialect: Dialect, *, closes: bool = False) -> None:
         super().__init__(connection, dialect)
+        self.closes = closes
         self._worker = ThreadPoolExecutor(1)
 
     def _interruptible(self, work: Callable[[], Result]) -> Result:
@@ -66,7 +66,8 @@ class DuckSession(Session):
         name = f"sqlenc_rows_{secrets.token_hex(4)}"
         with self.doing("reading a frame"):
             self.connection.register(name, rows)
-        self.cleanup.callback(self._unregister, name)
+        if not self.closes:
+            self.cleanup.callback(self._unregister, name)
         return Table((), name)
 
     def _unregister(self, name: str) -> None:
@@ -154,10 +155,13 @@ class Duck(Backend):
                 yield DuckSession(self._borrowed, self.dialect)
         elif self.path is None or not (write or self.path.exists()):
             with self._lock:
+                is_new = self._memory is None
                 self._memory = self._memory or self._in_memory()
                 cursor = self._memory.cursor()
             with cursor:
-                yield DuckSession(cursor, self.dialect)
+                session = DuckSession(cursor, self.dialect, closes=True)
+                session.is_new = is_new
+                yield session
         else:
             with self._file(self.path, write) as session:
                 yield session
@@ -172,7 +176,9 @@ class Duck(Backend):
     @contextmanager
     def _file(self, path: Path, write: bool) -> Iterator[DuckSession]:
         is_new = not path.exists()
-        with self._open(path, write) as connection:
+        with self._lock:  # while a writer waits for this process's readers to finish, no more of them start
+            connection = self._open(path, write)
+        with connection:
             session = DuckSession(connection, self.dialect)
             if not session.query(self.dialect.is_own_file, "connecting")[0][0]:
                 raise self.not_a_database()

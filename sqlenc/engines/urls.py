@@ -39,9 +39,10 @@ def create_engine(given: str | sa.URL) -> sa.Engine:
     extra = engine_name(url.get_backend_name())
     drivers = [url.drivername, *([_EXTRAS[extra]] if extra in _EXTRAS and "+" not in url.drivername else [])]
     problem = broken = ""
+    patience = {"timeout": 30} if extra == "sqlite" and "timeout" not in url.query else {}  # as for a DuckDB file
     for driver in drivers:
         try:
-            return sa.create_engine(url.set(drivername=driver), pool_pre_ping=True)
+            return sa.create_engine(url.set(drivername=driver), pool_pre_ping=True, connect_args=patience)
         except Exception as error:  # each dialect reads the URL in its own way
             if module := _failed_module(error):
                 broken = without_secrets(f"importing {module} fails with {type(error).__name__}: {error}", url)

@@ -28,9 +28,11 @@ class Workspace:
         self.session, self.schema, self.d = session, schema, session.dialect
         self.refs: dict[str, Table] = {}
         self.reads_source_once = False  # set for a source that may give other rows each time, and has no copy
+        self.in_place = False  # set while a view is compiled: it reads the source itself, whatever rows that has
         self.gathered: pa.Table | None = None  # with coded keys, the rows that a result is selected from
         self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
         self._scratch: dict[Table, None] = {}  # in the order in which they were named
+        self._fleeting: set[Table] = set()  # the temporary ones among them, if the connection is about to close
         self._lasting: list[Table] = []
         self._displaced: set[Table] = set()  # scratch names that now hold an old destination, which may be a view
 
@@ -42,7 +44,7 @@ class Workspace:
             yield work
             work.settle()
             log.info("done", extra={"progress": (1, 1)})
-            for table in reversed(list(work._scratch)):
+            for table in reversed([each for each in work._scratch if each not in work._fleeting]):
                 work.drop(table)
         except BaseException:
             work._undo()
@@ -103,7 +105,7 @@ class Workspace:
             log.info("building %s", step.name, extra={"progress": (place, len(plan.steps) + 1)})
             self._build(step)
             for earlier in plan.steps[:place]:
-                if not earlier.is_fitted and last_use.get(earlier.name) == place:
+                if not (earlier.is_fitted or self.session.is_brief) and last_use.get(earlier.name) == place:
                     self.drop(self.refs[earlier.name])
         for check in plan.checks:
             if found := self.session.query(self.resolve(check.select), f"checking {check.name}"):
@@ -116,6 +118,8 @@ class Workspace:
         else:
             table = self.scratch_table(step.name, () if "scratch" in self.session.temporary else None)
             self.refs[step.name], create = table, self.d.create_scratch
+            if self.session.closes and "scratch" in self.session.temporary:
+                self._fleeting.add(table)
         self.session.query(create(table.sql(self.d), self.resolve(step.select)), f"building {step.name}")
         self.tune(table, step.indexed)
 

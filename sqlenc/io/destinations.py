@@ -39,6 +39,9 @@ class Destination(ABC):
         """Get ready, and say what shape of result is needed."""
         return "ordered"
 
+    def expect(self, work: Workspace, opened: Opened, plan: Plan) -> None:  # noqa: B027
+        """Refuse, before the plan is run, a result that does not suit it."""
+
     @abstractmethod
     def write(self, work: Workspace, opened: Opened, plan: Plan) -> Any:
         """Write the result aside, and return what the caller gets."""
@@ -57,7 +60,7 @@ class Destination(ABC):
         """Remove whatever was not published."""
 
 
-def destination(out: Out, *, overwrite: bool, sparse: bool) -> Destination:
+def destination(out: Out, *, overwrite: bool, sparse: bool = False) -> Destination:
     if out is None:
         return _Matrix() if sparse else _Returned()
     if sparse:

@@ -1,5 +1,6 @@
 """Where models live: a database and a schema."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ class ModelLocation:
         if isinstance(self.backend, Duck) and self.backend.path and is_file(self.backend.path.name):
             raise self.backend.not_a_database()
         self._schema = schema
+        self.turn = threading.RLock()  # held by the thread that is changing a model, until its encoder has the new one
         self.files: dict[Path, str] = {}  # those that it has read, each with what it is
         while dialect and dialect.endswith(".sql"):
             self.files[Path(dialect).absolute()] = "the dialect"

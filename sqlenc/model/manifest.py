@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -27,10 +27,11 @@ class Contents:
     batches: tuple[Batch, ...]
     fitted_at: str  # UTC
     sizes: dict[str, int] = field(default_factory=dict)  # each fitted table's number of rows
-    generation: int = 0  # how many times a model of this name has been stored here
+    generation: int = 0  # one more than that of the model that it replaced
     token: str = ""  # tells its tables from those of a rival fit
     # For a fitted table that an update only added to, the earlier tables that hold its other rows: (generation, token).
     parts: dict[str, tuple[tuple[int, str], ...]] = field(default_factory=dict)
+    keep: int = 1  # how many earlier generations stay, for a rollback
     layout: int = FORMAT  # the format of its tables, which a copy of an older model keeps
 
 
@@ -43,6 +44,10 @@ class Model:
     def rows(self) -> int:
         """How many rows it has been fitted on."""
         return sum(batch.rows for batch in self.contents.batches)
+
+    def whole(self, sizes: dict[str, int]) -> "Model":
+        """The model of a copy, in which each step is one table, of these `sizes`."""
+        return Model(self.spec, replace(self.contents, parts={}, sizes=sizes))
 
     def to_json(self) -> str:
         """ASCII, so that any engine can hold it."""

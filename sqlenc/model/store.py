@@ -1,20 +1,22 @@
 """Keeps models in a database, so that a reader always finds one whole model.
 
 Each fit writes tables of its own, named for the next generation. Giving its manifest that generation's name is the one
-step that makes it the model; of two rival fits, only one can. Older generations are dropped after that.
+step that makes it the model; of two rival fits, only one can. Older generations are dropped after that, but for
+those that the model keeps. Dropping the latest manifest is the one step of a rollback.
 """
 
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sqlenc.compiler.names import digest, identifier, shorten
-from sqlenc.engines.base import Table, log
+from sqlenc.engines.base import Subquery, Table, log
 from sqlenc.engines.workspace import Workspace
-from sqlenc.errors import DatabaseError, ModelError, suggest
+from sqlenc.errors import DatabaseError, ModelError, listed, suggest
 from sqlenc.model.manifest import Contents, Model, damaged
 
 if TYPE_CHECKING:
@@ -34,10 +36,11 @@ class Store:
         if plain != name:  # my-model and My_Model are two models
             plain = f"{plain[:17].rstrip('_')}_{digest(name)}"
         self._stem = f"sqlenc_{plain}__v"
+        self._manifests: dict[int, Model] = {}  # those that have been read
 
     @cached_property
     def _listing(self) -> list[str]:
-        return self.work.session.tables(self.work.schema)
+        return [] if self.work.session.is_new else self.work.session.tables(self.work.schema)
 
     def _own(self) -> dict[str, tuple[int, str | None]]:
         """The generation and token of each table of this name. A manifest has no token."""
@@ -46,9 +49,14 @@ class Store:
         return {name: (int(match[1]), match[2] and match[2].lower()) for name, match in found.items() if match}
 
     @property
+    def _generations(self) -> list[int]:
+        """Those that have a manifest, latest first."""
+        return sorted((generation for generation, token in self._own().values() if token is None), reverse=True)
+
+    @property
     def generation(self) -> int:
         """That of the stored model; 0 if there is none."""
-        return max((generation for generation, token in self._own().values() if token is None), default=0)
+        return max(self._generations, default=0)
 
     def _table(self, suffix: str) -> Table:
         return Table(self.work.schema, self.work.d.fold(shorten(self._stem + suffix)))
@@ -59,28 +67,68 @@ class Store:
     def tables(self, contents: Contents) -> dict[str, Table]:
         return {step: self.table(contents, step) for step in contents.tables}
 
+    def parts(self, contents: Contents, step: str) -> dict[int, Table]:
+        """The tables that hold a step's rows, by the generation that wrote them. Its own is the last."""
+        homes = [*contents.parts.get(step, ()), (contents.generation, contents.token)]
+        return {generation: self._table(f"{generation}_{token}__{step}") for generation, token in homes}
+
+    def _needed(self, contents: Contents) -> list[Table]:
+        return [table for step in contents.tables for table in self.parts(contents, step).values()]
+
+    def _whole(self, contents: Contents, step: str) -> Table:
+        d, own = self.work.d, self.table(contents, step)
+        if not contents.parts.get(step):
+            return own
+        tables = [table.sql(d) for table in self.parts(contents, step).values()]
+        return Subquery((), step, d.sql.store.whole(tables, [d.quote(name) for name in self.work.session.types(own)]))
+
+    def _manifest(self, generation: int) -> Model:
+        if generation not in self._manifests:
+            self._manifests[generation] = _read(self.work, self._table(str(generation)), self.name)
+        return self._manifests[generation]
+
+    def _readable(self, generation: int) -> Model | None:
+        if generation in self._generations:
+            with suppress(ModelError):
+                return self._manifest(generation)
+        return None
+
+    def generations(self, most: int | None = None) -> list[Model]:
+        """The model and the earlier ones that it keeps, latest first, but for any whose manifest is damaged."""
+        return [model for generation in self._generations[:most] if (model := self._readable(generation))]
+
+    def _keeps(self, contents: Contents) -> bool:
+        """After a rollback, a generation's number is used again."""
+        stored = self._readable(contents.generation)
+        return stored is not None and stored.contents.token == contents.token
+
     def holds(self, model: Model) -> bool:
         """Whether `model` is still the stored one."""
-        contents = model.contents
-        return self.generation == contents.generation and (contents.generation, contents.token) in self._own().values()
+        return self.generation == model.contents.generation and self._keeps(model.contents)
 
-    def read(self) -> Model:
+    def _require_any(self) -> None:
         if not self.generation:
             names = [model.spec.name for model in stored_models(self.work)]
             hint = suggest(self.name, names) if names else "Fit it first, or check the database and the schema."
             raise ModelError(f"There is no model {self.name!r} in {self.place}. {hint}")
-        model = _read(self.work, self._table(str(self.generation)), self.name)
+
+    def read(self, generation: int | None = None) -> Model:
+        self._require_any()
+        model = self._manifest(generation or self.generation)
         self.verify(model)
         for step, size in self.sizes(model.contents).items():
             if size != model.contents.sizes[step]:
                 raise damaged(self.name, f"its table {self.table(model.contents, step)} has gained or lost rows")
-        if self._marker(model.contents).name in self._listing:
+        if self.is_unfinished(model.contents):
             log.warning(
-                "The fit of %r stored its model, but has not finished writing its training rows: the file or table may "
-                "not match the model. If that fit was stopped, run it again with --overwrite.",
+                "The last fit or update of %r stored its model, but has not finished writing its training rows: the "
+                "file or table may not match the model. If it was stopped, run it again, with --overwrite for a fit.",
                 self.name,
             )
         return model
+
+    def is_unfinished(self, contents: Contents) -> bool:
+        return self._marker(contents).name in self._listing
 
     def _marker(self, contents: Contents) -> Table:
         return self.table(contents, "unfinished")
@@ -100,10 +148,10 @@ class Store:
 
     def use(self, model: Model) -> None:
         """Make the model's tables the workspace's refs."""
-        self.work.refs |= self.tables(model.contents)
         if self.work.d.transactional and not self.work.session.is_local:
             # A refit drops the manifest first. Locking it first here too makes one wait, where they would deadlock.
             self.work.count(self._table(str(model.contents.generation)))
+        self.work.refs |= {step: self._whole(model.contents, step) for step in model.contents.tables}
 
     def sizes(self, contents: Contents) -> dict[str, int]:
         """The number of rows in each fitted table."""
@@ -117,15 +165,30 @@ class Store:
         return dict(zip(contents.tables, counted, strict=True))
 
     def verify(self, model: Model) -> None:
-        """Refuse a model that has been replaced, or has lost a table."""
-        if self.generation != model.contents.generation:
-            raise ModelError(
-                f"The model {self.name!r} has been replaced or dropped since it was loaded. Load it again; "
-                "if this was a command, run it again."
-            )
-        for table in self.tables(model.contents).values():
-            if table.name not in self._listing:
-                raise damaged(self.name, f"its table {table} is missing")
+        """Refuse a model whose generation is no longer kept, or has lost a table."""
+        contents = model.contents
+        missing = [table for table in self._needed(contents) if table.name not in self._listing]
+        if contents.generation not in self._generations or (missing and not self._keeps(contents)):
+            raise self._replaced()
+        if missing:
+            raise damaged(self.name, f"its table {missing[0]} is missing")
+
+    def require_latest(self, model: Model) -> None:
+        """An earlier generation can score, but not be changed."""
+        if not self.holds(model):
+            raise self._replaced()
+
+    def _replaced(self) -> ModelError:
+        return ModelError(
+            f"The model {self.name!r} has been replaced or dropped since it was loaded. Load it again; "
+            "if this was a command, run it again."
+        )
+
+    def _outrun(self) -> ModelError:
+        return ModelError(
+            f"Another fit, update or rollback of {self.name!r} finished first, and this one was not stored. "
+            "Run it again."
+        )
 
     def claim(self, contents: Contents) -> Contents:
         """`contents`, as those of the next generation."""
@@ -139,6 +202,12 @@ class Store:
                 "or replace it with --overwrite (overwrite=True)."
             )
 
+    def keeping(self, model: Model, keep: int | None) -> Model:
+        """`model`, set to keep this many earlier generations; by default, as many as the stored one does."""
+        if keep is None:
+            keep = (self._readable(self.generation) or model).contents.keep
+        return Model(model.spec, replace(model.contents, keep=keep))
+
     def commit(self, model: Model) -> None:
         """Make `model`, whose tables have been written, the stored one."""
         work, text, generation = self.work, model.to_json(), model.contents.generation
@@ -146,56 +215,88 @@ class Store:
         parts = work.d.sql.store.manifest([text[start : start + size] for start in range(0, len(text), size)])
         pending, manifest = work.keep(self.table(model.contents, "manifest")), self._table(str(generation))
         work.session.query(work.d.create_table(pending.sql(work.d), parts), "writing the manifest")
-        rival = ModelError(
-            f"Another fit or update of {self.name!r} finished first, and this one was not stored. Run it again."
-        )
         if not work.try_rename(pending, manifest):
-            raise rival
+            raise self._outrun()
         work.keep(manifest)
+        self._manifests[generation] = model
         if work.d.transactional:  # which shows no rival's tables, and lets none commit under the same name
             self._listing.append(manifest.name)
             return
         del self._listing
-        if self.generation != generation:
-            raise rival
+        if self._generations[:2] not in ([generation, generation - 1], [1]):  # a rollback leaves a gap
+            raise self._outrun()
 
     def clear_older(self, contents: Contents) -> None:
-        """Drop earlier generations, and what killed or outrun fits left. A manifest goes before its tables."""
+        """Drop the generations that are not kept, and what killed or outrun fits left."""
         self.work.settle()
-        for name, (generation, token) in sorted(self._own().items(), key=lambda item: item[1][1] is not None):
-            if generation < contents.generation or (
-                generation == contents.generation and token not in (None, contents.token)
-            ):
-                self.work.drop(Table(self.work.schema, name))
+        kept = [model.contents for model in self.generations(contents.keep + 1)]
+        self._clear(kept, lambda generation: 0 < generation <= contents.generation, self._marker(contents))
         self.work.sweep(self.work.schema, self._listing)
+
+    def _clear(self, kept: Sequence[Contents], among: Callable[[int], bool], *spared: Table) -> None:
+        """Drop what no `kept` generation needs. Manifests go before tables, and the latest is the last of them."""
+        manifests = [self._table(str(each.generation)) for each in kept]
+        needed = {table.name.lower() for each in kept for table in self._needed(each)}
+        needed |= {table.name.lower() for table in (*manifests, *spared)}
+        own = sorted(self._own().items(), key=lambda item: (item[1][1] is not None, item[1][0]))
+        for name, (generation, _) in own:
+            if among(generation) and name.lower() not in needed:
+                self.work.drop(Table(self.work.schema, name))
+
+    def earlier(self, to: int | None) -> Model:
+        """The generation that a rollback leads to, which may be the current one."""
+        self._require_any()
+        kept = self._generations
+        if to is None and len(kept) == 1:
+            raise ModelError(
+                f"The model {self.name!r} is at generation {kept[0]}, and keeps none before it. "
+                "To be able to go further back, fit or update with --keep N (keep=N)."
+            )
+        if to is not None and to not in kept:
+            raise ModelError(f"The model {self.name!r} keeps no generation {to!r}. Choose from: {listed(kept, 20)}.")
+        return self.read(kept[1] if to is None else to)
+
+    def roll_back(self, model: Model) -> None:
+        """Drop the generations after `model`'s."""
+        first, last = model.contents.generation, self.generation
+        for generation in reversed(self._generations):
+            if generation > first:
+                self.work.drop(self._table(str(generation)))
+        del self._listing
+        if self.generation != first:  # a rival has built on what was dropped, and may need its tables
+            raise self._outrun()
+        self._clear([], lambda generation: first < generation <= last)
 
     def drop(self) -> None:
         if not self._own():
-            self.read()
-        for name, _ in sorted(self._own().items(), key=lambda item: (item[1][1] is not None, item[1][0])):
-            self.work.drop(Table(self.work.schema, name))
+            self._require_any()
+        self._clear([], lambda _: True)
 
     def download(self, model: Model) -> dict[str, "pa.Table"]:
-        """The fitted tables, in a form that is the same for every engine."""
+        """The fitted tables, each in one piece, in a form that is the same for every engine."""
         self.verify(model)
         session, d, tables = self.work.session, self.work.d, {}
-        for step, table in self.tables(model.contents).items():
-            kinds = session.columns(table)
+        for step, own in self.tables(model.contents).items():
+            table = self._whole(model.contents, step)
+            kinds = session.columns(own) if table == own else session.kinds(table, session.types(own))
             rows = session.download(d.sql.transfer.converted(table.sql(d), kinds, d.spelling), kinds)
             tables[step] = rows.rename_columns([name.lower() for name in kinds])
         return tables
 
-    def upload(self, model: Model, tables: Mapping[str, "pa.Table"]) -> Model:
-        """Store a model that was fitted elsewhere."""
+    def write(self, model: Model, tables: Mapping[str, "pa.Table"]) -> Model:
+        """Write the tables of a model that was fitted elsewhere, as those of the next generation."""
         work, d = self.work, self.work.d
-        stored = Model(model.spec, self.claim(model.contents))
+        stored = Model(model.spec, self.claim(model.contents)).whole({step: len(rows) for step, rows in tables.items()})
         for step, table in self.tables(stored.contents).items():
             uploaded = work.upload(step, tables[step].to_reader())
             select = d.sql.transfer.converted(uploaded.sql(d), work.session.columns(uploaded), d.exact)
             work.session.query(d.create_table(work.keep(table).sql(d), select), f"writing {table}")
             work.tune(table, stored.contents.tables[step])
-        self.commit(stored)
-        self.clear_older(stored.contents)
+        return stored
+
+    def upload(self, model: Model, tables: Mapping[str, "pa.Table"]) -> Model:
+        """Store such a model in a database that has no other of its name."""
+        self.commit(stored := self.write(model, tables))
         return stored
 
 

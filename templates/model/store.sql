@@ -17,3 +17,10 @@ order by manifest.part
 {{ 'union all ' if not loop.first }}select {{ loop.index }} as place, {{ d.count('*') }} as row_total from {{ table }}
 {% endfor %}
 {% endmacro %}
+
+{# A fitted table whose rows are spread over the tables of several generations. #}
+{% macro whole(tables, columns) %}
+{% for table in tables %}
+{{ 'union all ' if not loop.first }}select {{ columns | join(', ') }} from {{ table }}
+{% endfor %}
+{% endmacro %}

@@ -41,9 +41,12 @@ def scores(engine):
 
 
 def assert_tidy(engine):
-    """Nothing of sqlenc's is left but one model's tables and its manifest."""
-    left = {name for name in engine.tables() if name.startswith("sqlenc")}
-    assert len(left - set(sqlenc.load("m", engine.db).tables().values())) == 1
+    """Nothing of sqlenc's is left but the tables and manifests of the model and the generation before it."""
+    left, kept = (
+        {name for name in engine.tables() if name.startswith("sqlenc")},
+        sqlenc.load("m", engine.db).generations(),
+    )
+    assert len(left - {table for each in kept for table in each.tables().values()}) == len(kept) <= 2
 
 
 @transactional
@@ -73,6 +76,20 @@ def test_killed_before_each_statement(engine, tmp_path, operation, to):
     assert (scores(engine), output()) == (SCORES[operation], pytest.approx(OUTPUTS.get(operation, [-1])))
     assert_tidy(engine)
     assert {path.name for path in tmp_path.iterdir() if path.suffix != ".partial"} <= {"out.csv"}
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql", "mariadb"], indirect=True)
+def test_a_rollback_that_is_killed_leaves_the_latest_model_or_the_one_it_names(engine):
+    sqlenc.Encoder(SPEC, engine.db).fit(OLD, keep=2).update(NEW)
+    sqlenc.Encoder(SPEC, engine.db).fit(NEW, overwrite=True)
+    for number in itertools.count(6):  # those before only read
+        if Apart(sabotage.killed_at, number, "rollback", SPEC, engine.db, 1, None).outcome() != "killed":
+            break
+        assert scores(engine) in (SCORES["fit"], SCORES["old"])
+    assert (scores(engine), number > 8) == (SCORES["old"], True)
+    sqlenc.load("m", engine.db).update(NEW)
+    sqlenc.Encoder(SPEC, engine.db).fit(NEW, overwrite=True, keep=1)
+    assert_tidy(engine)
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql", "mariadb"], indirect=True)
@@ -212,7 +229,7 @@ def test_scoring_shares_a_file_with_another_reader(engine, tmp_path):
 
 def test_an_encoder_whose_model_was_replaced_says_so(engine):
     stale = sqlenc.Encoder(SPEC, engine.db).fit(OLD)
-    sqlenc.Encoder(SPEC, engine.db).fit(NEW, overwrite=True)
+    sqlenc.Encoder(SPEC, engine.db).fit(NEW, overwrite=True, keep=0)
     for use in (lambda: stale.transform(PROBE), lambda: stale.update(NEW)):
         with pytest.raises(sqlenc.ModelError, match="has been replaced"):
             use()

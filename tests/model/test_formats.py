@@ -58,7 +58,7 @@ def test_a_stored_model_is_read_without_the_right_to_write(number, stored):
 def test_an_update_stores_the_model_in_the_current_format(number, stored):
     spec, encoder = specs(number)["window"], sqlenc.load("window", stored)
     assert encoder.update(FRAME) is False
-    assert encoder.update(MORE) is True
+    assert encoder.update(MORE, keep=0) is True
     assert_same(sqlenc.load("window", stored).transform(NEW), reference.score(spec, pd.concat([FRAME, MORE]), NEW))
     with duckdb.connect(stored) as db:
         left = db.sql("select table_name from duckdb_tables() where table_name like 'sqlenc_window%'").fetchall()

@@ -41,6 +41,8 @@ def operate(operation, spec, db, source, out):
         sqlenc.Encoder(spec, db).fit_transform(source, out, overwrite=True)
     elif operation == "update":
         sqlenc.load(spec["name"], db).update(source)
+    elif operation == "rollback":
+        sqlenc.rollback_model(spec["name"], db, to=source)
     else:
         sqlenc.load(spec["name"], db).transform(source, out, overwrite=True)
 
