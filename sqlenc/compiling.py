@@ -17,7 +17,7 @@ from sqlenc.compiler.queries import Provided, Query, Statements, Writing
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import BeforeCutoff
-from sqlenc.encoders.base import Entry, Output, check_width
+from sqlenc.encoders.base import Encoding, Entry, Output, check_width
 from sqlenc.errors import DataError, listed
 from sqlenc.spec import Spec
 
@@ -52,12 +52,19 @@ class Compiler:
     def row(self) -> Row:
         return Row(Inputs(self.spec.roles, self.facts, self.source, self.dialect, self.coding), updating=self.updating)
 
+    def rows_of(self, encoding: Encoding) -> list[Row]:
+        """An encoder gives its outputs once for each of these."""
+        return [self.row.of(target.column) for target in self.spec.targets_of(encoding)] or [self.row]
+
     @cached_property
     def outputs(self) -> dict[Column, Output]:
         """The first pass: each encoded column, and what it is made of."""
         found: list[tuple[int, Output]] = []
         for place, encoding in enumerate(self.spec.encoders):
-            found += [(place, output) for output in encoding.encode(self.row, encoding.features(place))]
+            features = encoding.features(place)
+            outputs = [output for row in self.rows_of(encoding) for output in encoding.encode(row, features)]
+            order = {feature.columns: at for at, feature in enumerate(features)}
+            found += [(place, each) for each in sorted(outputs, key=lambda output: order.get(output.inputs, 0))]
             check_width(self.row.inputs, len(found), "The spec", "Use target, count or hash for the widest columns.")
         names = output_names([output.parts for _, output in found], () if self.spec.sparse else self.facts.taken)
         return {
@@ -67,7 +74,13 @@ class Compiler:
 
     @cached_property
     def _requests(self) -> list[Expr]:
-        extras = [each for encoding, feature in self.spec.features for each in encoding.extras(self.row, feature)]
+        rows = {id(encoding): self.rows_of(encoding) for encoding in self.spec.encoders}
+        extras = [
+            each
+            for encoding, feature in self.spec.features
+            for row in rows[id(encoding)]
+            for each in encoding.extras(row, feature)
+        ]
         return [*(output.value for output in self.outputs.values()), *extras]
 
     def planner(self, *also: Expr, training: bool = False) -> Planner:
@@ -97,10 +110,19 @@ class Compiler:
     def unlabelled(self) -> "Compiler":
         """A compiler for rows like the training rows, but without the columns that only training needs."""
         spec, source = self.spec, self.source
-        gone = {source.find(name) for name in (spec.roles.target, spec.roles.weight, spec.training.fold_column) if name}
-        gone -= {source.find(name) for name in spec.scoring_columns}
+        derived, names = (
+            spec.derivation(scoring=True),
+            (*spec.roles.targets, spec.roles.weight, spec.training.fold_column),
+        )
+        gone = {source.find(name) for name in names if name and not derived.reads(name)} | set(source.derived)
+        gone -= {source.find(name) for name in (*spec.scoring_columns, *derived.columns)}
         columns = {name: kind for name, kind in source.columns.items() if name not in gone}
-        return replace(self, source=replace(source, columns=columns))
+        return replace(self, source=replace(source, columns=columns, derived=tuple(derived.columns)))
+
+    def derived(self, table: str, *, training: bool) -> str | None:
+        """The SELECT that makes a plan's source of `table`, if the spec has `derive` or `where`."""
+        wanted = self.spec.derivation(scoring=not training, source=self.source)
+        return wanted.select(table, self.source, self.facts.edges, self.dialect) if wanted else None
 
     def plan(self, planner: Planner, result: Expr | None, checks: Checks = (), *, fitting: bool = False) -> Plan:
         """The statements for a result and its checks, and when `fitting` for the model."""
@@ -156,7 +178,8 @@ class Compiler:
         else:
             passed = {self.dialect.quote(name): inputs.passed(source.verbatim.get(name, name)) for name in kept}
             if position and shape == "beside":
-                passed, order = {position.name: position}, None
+                derived = {self.dialect.quote(name): inputs.passed(name) for name in kept if name in source.derived}
+                passed, order = {position.name: position, **derived}, None
             values = {self.dialect.sql.values.name(each.name): self.outputs[each].value for each in columns}
             hints = {name: " ".join(self.outputs[each].parts[1:]) for name, each in zip(values, columns, strict=True)}
             result = self._select(planner, passed, values, hints, order)
@@ -188,7 +211,8 @@ class Compiler:
         by_id = bool(kept) and shape != "matrix"
         if not (by_id or self.source.position):
             raise DataError(f"The sparse layout must say which row of {self.source.label} it means. Name an `id`.")
-        row = {"row_key": inputs.passed(kept[0] if by_id else str(self.source.position))}
+        keys = {f"row_key_{place}": name for place, name in enumerate(kept if by_id else [str(self.source.position)])}
+        row = {key: inputs.passed(name) for key, name in keys.items()}
         row |= {"place": order} if order and shape != "matrix" else {}  # type: ignore[dict-item]
 
         entries: list[tuple[int, Entry]] = []
@@ -217,8 +241,8 @@ class Compiler:
         listed_ = sql.select.union(lists)
         if shape == "matrix":
             return listed_, width
-        name = self.dialect.quote(kept[0]) if by_id else self.dialect.sql.values.name("row")
-        return sql.sparse.filled(Query("entries", "", listed_), name, bool(order)), width
+        names = {key: self.dialect.quote(name if by_id else self.dialect.fold("row")) for key, name in keys.items()}
+        return sql.sparse.filled(Query("entries", "", listed_), list(names.items()), bool(order)), width
 
 
 def _raising(check: Expr, message: str) -> Expr:

@@ -12,11 +12,11 @@ from sqlenc.compiling import Compiler
 from sqlenc.engines.base import log
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io import guard, strategy
+from sqlenc.io.derived import derive
 from sqlenc.io.destinations import Destination
 from sqlenc.io.reading import Reading
 from sqlenc.io.snapshot import take_snapshot
 from sqlenc.io.sources import Opened, Rows, column_uses, open_source
-from sqlenc.io.spellings import Uses
 from sqlenc.model.categories import Categories
 from sqlenc.model.manifest import Contents, Model
 from sqlenc.model.store import Store
@@ -50,22 +50,21 @@ class Run:
         uses |= dict.fromkeys(known.dated() if known and reading and reading.date_format else (), "category")
         keys = self.spec.key_columns if facts is None or facts.exact_numbers else ()  # format 1 took numbers as cast
         whole, verbatim = (to.carries_kept, to.is_text) if to else (False, False)
-        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys)
+        derived = self.spec.derivation(scoring=scoring)
+        opened = open_source(work, source, uses, reading, whole=whole, verbatim=verbatim, keys=keys, also=derived.reads)
         if to:
             to.check(work, opened, self._held)
-        opened = take_snapshot(
-            work, opened, self._needed(uses), scoring=scoring, into_table=bool(to and to.needs_write)
-        )
+        needed = self._needed([*uses, *filter(derived.reads, opened.source.columns)])
+        opened = take_snapshot(work, opened, needed, scoring=scoring, into_table=bool(to and to.needs_write))
+        opened = replace(opened, source=derive(work, self.spec, opened.source, facts, scoring=scoring))
         if known is None:
             return opened
         from_text = any(file.format != "parquet" for file in opened.files)
         return replace(opened, source=known.respelled(opened.source, from_text=from_text, scoring=scoring))
 
-    def _needed(self, uses: Uses) -> list[str] | None:
+    def _needed(self, read: list[str]) -> list[str] | None:
         """The columns that a run reads or passes on. None is all of them."""
-        keep = self.spec.keep if self._to else "none"
-        kept = filter(None, [self.spec.id, *(keep if isinstance(keep, tuple) else ())])
-        return None if keep in ("rest", "all") else [*uses, *kept]
+        return None if self._to and self.spec.keep in ("rest", "all") else [*read, *self.spec.listed]
 
     def fit(self, store: Store, opened: Opened, shape: Shape | None) -> tuple[Model, Plan]:
         """Build the next generation's tables. Given a `shape`, the plan's result is the training rows."""

@@ -9,7 +9,7 @@ from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import call, d, sql
 from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
-from sqlenc.compiler.options import MAX_FOLDS
+from sqlenc.compiler.options import MAX_FOLDS, Target
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.compiler.queries import Rows
 from sqlenc.encoders.base import MAX_COLUMNS, Probe
@@ -37,7 +37,8 @@ def fitted_kinds(spec: Spec, source: Source, columns: Sequence[str]) -> Facts:
     for name in columns:
         arrives = source.kind(name)
         kinds[name] = "text" if name in split else declared.kind(name) if declared.find(name) else arrives
-    return Facts(kinds, tuple(source.columns))
+    written = {name: source.columns[name] for name in source.derived if spec.derive[name].sql}
+    return Facts(written | kinds, tuple(source.columns))
 
 
 def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tuple[Facts, Batch]:
@@ -50,15 +51,18 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
     facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)))
     inputs = Inputs(spec.roles, facts, source, dialect)
     batch = check_training_rows(spec, inputs, ask) if ask else Batch(0)
-    if spec.supervised and spec.target:
-        label = find_label(spec.target, inputs, ask) if ask else declared_label(spec.target, inputs)
-        facts = replace(facts, label=label)
-        for encoding in spec.encoders:
-            if label.task not in encoding.tasks:
-                raise SpecError(
-                    f"{encoding.type} needs a {' or '.join(encoding.tasks)} target, but the task for "
-                    f"{spec.target.column!r} is {label.task}. Use target, or set the target's `task`."
-                )
+    labels = {
+        target.column: find_label(target, inputs, ask) if ask else declared_label(target, inputs)
+        for target in spec.read_targets
+    }
+    facts = replace(facts, labels=labels, edges={name: tuple(edges) for name, edges in source.edges.items()})
+    for encoding, target in ((each, target.column) for each in spec.encoders for target in spec.targets_of(each)):
+        if (task := labels[target].task) not in encoding.tasks:
+            raise SpecError(
+                f"{encoding.type} needs a {' or '.join(encoding.tasks)} target, but the task for {target!r} is {task}. "
+                f"Use target, {'give the encoder a `target` of its own, ' * bool(spec.targets[1:])}"
+                "or set the target's `task`."
+            )
     probe = Probe(inputs, ask)
     found = {feature.id: encoding.survey(probe, feature) for encoding, feature in spec.features}
     facts = replace(facts, vocabularies={name: each for name, each in found.items() if each})
@@ -71,7 +75,7 @@ def _with_exact_kinds(spec: Spec, inputs: Inputs, ask: Ask) -> Facts:
     """The facts, with the kinds of the fractional keys decided by their values."""
     survey, source, facts = inputs.sql.survey, inputs.source, inputs.facts
     probes, declared, measures = {}, Source("`types`", spec.types), (spec.training.time, spec.roles.weight)
-    for name in filter(None, [*spec.scoring_columns, spec.id, spec.training.group, spec.training.fold_column]):
+    for name in filter(None, [*spec.scoring_columns, *spec.ids, spec.training.group, spec.training.fold_column]):
         if facts.kinds[name] == "float" and not declared.find(name) and name not in measures:
             found = source.require(name)
             probe = survey.kind_of_decimal if source.forms.get(found) == "decimal" else survey.kind_of_float
@@ -110,24 +114,25 @@ def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
 
 def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
     """Refuse rows that cannot be fitted, or added to a fitted model."""
-    numbered = spec.id and inputs.source.kind(spec.id) == inputs.facts.kinds[spec.id] == "integer"
-    ends = extremes(inputs.d, inputs.key_sql(str(spec.id))) if numbered else []
+    numbered = len(spec.ids) == 1 and inputs.source.kind(spec.ids[0]) == inputs.id.kind == "integer"
+    ends = extremes(inputs.d, inputs.id_sql) if numbered else []
     rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), ends)
     if rows == 0:
-        raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. Check the source.")
-    if not spec.id:
+        cause = "Check the source and `where`." if spec.where else "Check the source."
+        raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. {cause}")
+    if not spec.ids:
         return Batch(rows)
-    key, hashed = inputs.key(spec.id), inputs.random(inputs.integer(), "batch")
+    key, hashed = inputs.id, inputs.random(inputs.integer(), "batch")
     dense = bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
     distinct = d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)
     measures = [distinct, call("sum", hashed)]
     ids, fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
     if ids < rows:
-        commonest = ask(inputs.sql.survey.tally(ref(SOURCE), inputs.key_sql(spec.id), key.kind, 5))
+        commonest = ask(inputs.sql.survey.tally(ref(SOURCE), inputs.id_sql, key.kind, 5))
         found = listed(repr(value) for value, count in commonest if count > 1)
         raise DataError(
-            f"{inputs.source.label}: the id column {spec.id!r} has duplicates, such as {found}. "
-            "Remove the repeated rows, or name a unique column as `id`."
+            f"{inputs.source.label}: the id column {'|'.join(spec.ids)!r} has duplicates, such as {found}. "
+            "Remove the repeated rows, or name a unique column, or a list of columns, as `id`."
         )
     return Batch(rows, int(fingerprint))
 
@@ -173,7 +178,21 @@ def _whole(inputs: Inputs, column: str) -> Iterator[Rule]:
         yield from _conversion(inputs, column, "integer", problem, "Store it as text or as integers.")
 
 
+def _derived_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
+    for name in inputs.source.derived:
+        column, origin = spec.derive[name], str(spec.derive[name].origin)
+        if column.clean:
+            yield from _conversion(inputs, origin, "text", f"is cleaned into {name!r}, but is not text", "Convert it.")
+        elif column.bins and inputs.source.kind(origin) not in NUMERIC:
+            fix = "Correct them; for a file, say how it spells missing values and decimals (--null, --decimal)."
+            yield from _conversion(inputs, origin, "float", f"is binned into {name!r}, but has no number", fix)
+        elif column.part:
+            problem = f"gives {name!r} its {column.part}, but has no time such as 2024-01-31 09:30:00"
+            yield from _conversion(inputs, origin, "timestamp", problem, "Convert it first, as `sql` in `derive` can.")
+
+
 def category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
+    yield from _derived_rules(spec, inputs)
     for column in spec.scoring_columns:
         yield from _conversion(inputs, column, inputs.facts.kinds[column])
     for column in dict.fromkeys(name for each, feature in spec.features if each.hashes for name in feature.columns):
@@ -186,12 +205,12 @@ def category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
 def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     survey, training, kinds = inputs.sql.survey, spec.training, inputs.facts.kinds
     yield from category_rules(spec, inputs)
-    required = {"id": spec.id, "weight": spec.roles.weight, "time": training.time, "fold": training.fold_column}
-    for role, column in required.items():
+    required = {"weight": spec.roles.weight, "time": training.time, "fold": training.fold_column}
+    for role, column in [*(("id", name) for name in spec.ids), *required.items()]:
         if column:
             fix = f"Every row needs its {role}: fill them in, or drop those rows."
             yield Rule(column, survey.is_not(inputs.sql.values.present(*inputs.column(column))), "is NULL", fix)
-    for column in filter(None, [spec.id, training.group, training.fold_column]):
+    for column in filter(None, [*spec.ids, training.group, training.fold_column]):
         yield from _conversion(inputs, column, kinds[column])
         yield from _whole(inputs, column) if column != training.fold_column else ()
     if training.time:
@@ -201,8 +220,8 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
         yield Rule(weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
     if weight and not spec.roles.counts:
         yield Rule(weight, survey.tiny(inputs.weight_sql), "is below 1e-100", "Raise those weights, or set them to 0.")
-    if spec.supervised and spec.target:
-        yield from _target_rules(spec, inputs, spec.target.column)
+    for target in spec.read_targets:
+        yield from _target_rules(target, inputs)
 
 
 def _number_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
@@ -231,10 +250,10 @@ def _time_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
         )
 
 
-def _target_rules(spec: Spec, inputs: Inputs, column: str) -> Iterator[Rule]:
-    assert spec.target
-    label, kind = inputs.facts.label, inputs.facts.kinds[column]
-    if kind in NUMERIC or (label.task if label else spec.target.task) == "regression":
+def _target_rules(target: Target, inputs: Inputs) -> Iterator[Rule]:
+    column = target.column
+    label, kind = inputs.facts.labels.get(column), inputs.facts.kinds[column]
+    if kind in NUMERIC or (label.task if label else target.task) == "regression":
         yield from _number_rules(inputs, column)
     if label and label.classes:  # a batch for a fitted model
         yield from _conversion(inputs, column, label.kind)

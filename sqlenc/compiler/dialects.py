@@ -24,6 +24,14 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.filters["aliased"] = lambda table, alias: table if table == alias else f"{table} as {alias}"
 _ENVIRONMENT.filters["column_and_kind"] = lambda key: (key.column, key.kind)
+_ENVIRONMENT.filters["code_point"] = ord
+
+
+@cache
+def _letter_cases() -> tuple[str, str]:
+    """Every capital letter, and the same in lower case."""
+    capitals = [each for each in map(chr, range(0x20000)) if each.lower() != each and len(each.lower()) == 1]
+    return "".join(capitals), "".join(each.lower() for each in capitals)
 
 
 def _refuse(message: str) -> None:
@@ -35,7 +43,9 @@ class Macros:
 
     def __init__(self, path: Path, dialect: "Dialect") -> None:
         template = _ENVIRONMENT.get_template(str(path))
-        module = template.make_module({"d": dialect, "sql": dialect.sql, "refuse": _refuse})
+        module = template.make_module(
+            {"d": dialect, "sql": dialect.sql, "refuse": _refuse, "letter_cases": _letter_cases}
+        )
         for name, value in vars(module).items():
             if not name.startswith("_"):
                 setattr(self, name, _stripped(value) if isinstance(value, Macro) else value)

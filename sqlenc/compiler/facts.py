@@ -33,6 +33,8 @@ class Source:
     forms: Mapping[str, Form] = field(default_factory=dict)
     orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # the levels of ordered categoricals
     words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # how a model spells a boolean's two values
+    derived: tuple[str, ...] = ()  # those of its columns that the spec has added
+    edges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # those that were learned for its bins
 
     def find(self, name: str) -> str | None:
         """The column called `name`, ignoring case where that is unambiguous."""
@@ -77,11 +79,17 @@ class Facts:
 
     kinds: dict[str, Kind]  # by the spec's column names
     taken: tuple[str, ...] = ()  # the source's columns, which generated names avoid
-    label: Label | None = None
+    labels: dict[str, Label] = field(default_factory=dict)  # of each target that an encoder reads
     vocabularies: dict[str, Vocabulary] = field(default_factory=dict)  # by Feature.id
     folds: tuple[Value, ...] = ()  # the values of `fold_column`, where an encoder needs them
     orders: dict[str, tuple[Value, ...]] = field(default_factory=dict)  # declared orders, by column
+    edges: dict[str, tuple[float, ...]] = field(default_factory=dict)  # learned for bins, by column
     exact_numbers: bool = True  # whether 32-bit floats and long decimals are keyed by their digits
+
+    @property
+    def label(self) -> Label | None:
+        """That of the first target."""
+        return next(iter(self.labels.values()), None)
 
 
 @dataclass(frozen=True)

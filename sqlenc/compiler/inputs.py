@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
@@ -24,10 +24,10 @@ NUMERIC = ("integer", "float")
 class Roles:
     """The spec's columns that are not categories."""
 
-    id: str | None
-    target: str | None
-    weight: str | None
-    training: Training
+    ids: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    weight: str | None = None
+    training: Training = field(default_factory=lambda: Training.model_validate({}))
     counts: bool = False  # whether a row of weight w is w copies of itself
 
 
@@ -73,7 +73,7 @@ class Inputs:
         values, source, found = self.sql.values, self.source, self.source.require(name)
         value, kind, form = values.column(found), source.columns[found], source.forms.get(found)
         fitted = self.facts.kinds.get(name, kind)
-        if name in (self.roles.target, self.roles.weight):
+        if name in (*self.roles.targets, self.roles.weight):
             return value, kind
         if form == "float32" and self.facts.exact_numbers:
             return self.d.shortest(value), kind
@@ -123,17 +123,27 @@ class Inputs:
         keys = zip(names, self.grouping(names).keys, strict=True)
         return tuple(replace(key, value=Text(self.key_sql(name))) for name, key in keys)
 
-    @cached_property
-    def label_sql(self) -> str:
-        return str(self.sql.values.label(*self.column(str(self.roles.target)), self.facts.label))
+    def label_sql(self, target: str) -> str:
+        return str(self.sql.values.label(*self.column(target), self.facts.labels[target]))
 
     @cached_property
     def weight_sql(self) -> str | None:
         return self.sql.values.number(*self.column(self.roles.weight)) if self.roles.weight else None
 
+    def label(self, target: str) -> RowValue:
+        name = f"{identifier(target) if self.roles.targets[1:] else 'row'}__label"
+        return self.value(name, lambda: Text(self.label_sql(target)), target, kind="float")
+
+    @cached_property
+    def id_sql(self) -> str:
+        """The id's key. That of several columns is text."""
+        keys, kinds = list(map(self.key_sql, self.roles.ids)), [self.facts.kinds[name] for name in self.roles.ids]
+        return str(self.sql.derived.joined(keys, kinds)) if keys[1:] else keys[0]
+
     @property
-    def label(self) -> RowValue:
-        return self.value("row__label", lambda: Text(self.label_sql), kind="float")
+    def id(self) -> RowValue:
+        ids = self.roles.ids
+        return self.value("row__id", lambda: Text(self.id_sql), kind="text") if ids[1:] else self.key(ids[0])
 
     @property
     def weight(self) -> RowValue | None:
@@ -177,16 +187,16 @@ class Inputs:
         """A key that no two rows share, if there is one. Only a fit checks the id."""
         if self.source.position:
             return Key("row_key", "integer", self.passed(self.source.position), nullable=False)
-        name = self.roles.id
-        return Key("row_key", self.facts.kinds[name], self.key(name), nullable=False) if name and checked_id else None
+        return Key("row_key", self.id.kind, self.id, nullable=False) if self.roles.ids and checked_id else None
 
     def integer(self, name: str | None = None) -> RowValue:
         """A column as a 64-bit integer, for hashing. Without one, what stands for the row: its id or its position."""
-        is_group, name = name is not None, name or self.roles.id
+        names = (name,) if name else self.roles.ids
+        kind = "text" if names[1:] else self.facts.kinds.get(names[0], "text") if names else "integer"
 
         def formula() -> Expr:
-            if name:
-                return sql.random.integer(self.key_sql(name), self.facts.kinds[name], is_group)
+            if names:
+                return sql.random.integer(self.key_sql(name) if name else self.id_sql, kind, bool(name))
             if self.source.position:
                 return Text(self.sql.values.column(self.source.position))
             raise DataError(
@@ -194,8 +204,7 @@ class Inputs:
                 "key. Name one with `id` in the spec."
             )
 
-        is_text = name is not None and self.facts.kinds.get(name) not in NUMERIC
-        return self.value(f"{identifier(name or 'row')}__integer", formula, (name, is_group), costly=is_text)
+        return self.value(f"{identifier(crossed(names) or 'row')}__integer", formula, name, costly=kind not in NUMERIC)
 
     def value_hash(self, names: Sequence[str]) -> RowValue:
         """The hashing trick's 60-bit hash of a column or a cross."""

@@ -4,12 +4,13 @@ import re
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from sqlenc.compiler.facts import Task
 
 MAX_FOLDS = 1000
 MAX_CLASSES = 500
+MAX_TARGETS = 100
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -43,6 +44,15 @@ def microseconds(duration: str) -> int | None:
     """The length of a duration such as '36h'; None if it is not one."""
     found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(s|min|h|d|w)", duration.lower())
     return round(float(found[1]) * _SECONDS[found[2]] * 1e6) if found else None
+
+
+def listify(given: Any) -> Any:
+    """Lets a single item stand for a list of one."""
+    return [given] if isinstance(given, str | int | float | timedelta) else given
+
+
+def one_or_several(given: Any) -> str:
+    return "several" if isinstance(given, list | tuple) else "one"
 
 
 Name = Annotated[str, Field(min_length=1)]
@@ -97,6 +107,16 @@ class Weight(Options):
 
 TargetOrName = Annotated[Target, BeforeValidator(_named, json_schema_input_type=str | Target)]
 WeightOrName = Annotated[Weight, BeforeValidator(_named, json_schema_input_type=str | Weight)]
+Targets = Annotated[
+    Annotated[TargetOrName, Tag("one")]
+    | Annotated[tuple[TargetOrName, ...], Field(min_length=1, max_length=MAX_TARGETS), Tag("several")],
+    Discriminator(one_or_several),
+]
+
+
+def each_target(given: Target | tuple[Target, ...] | None) -> tuple[Target, ...]:
+    return (given,) if isinstance(given, Target) else given or ()
+
 
 _SCHEME_OPTIONS = {
     "kfold": {"folds", "group", "fold_column", "stratify"},

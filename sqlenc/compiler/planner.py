@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from sqlenc.compiler.cells import ByCell
 from sqlenc.compiler.coded import CodedStatistics, DecodedStatistics, Dictionary, Gathered, folds_of
@@ -157,7 +157,7 @@ class Planner:
         value = Joined(Join(self._models_tables[table.name], keys, group, variant), lookup.column)
         if isinstance(scheme, LeaveOneOut) and isinstance(table, Summary):
             including, without = (
-                table.terms(self.row, lambda measure, each=each: each.seen(measure, group), None)[lookup.column]  # type: ignore[misc]
+                table.terms(self.row.of(table.target), partial(each.seen, group=group), None)[lookup.column]
                 for each in (self._scoring, scheme)
             )
             return value - (including - without)

@@ -12,17 +12,19 @@ def precision_checks(
 ) -> Iterator[tuple[str, Expr, str]]:
     """The name, the SELECT and the message of each check. `subtracted` is any of "labels" and "rows"."""
     inputs, roles = scheme.inputs, scheme.inputs.roles
-    label, weight, by_fold = inputs.label, inputs.weight, isinstance(scheme, OtherFolds)
-    if scheme.row.origin:
+    weight, by_fold = inputs.weight, isinstance(scheme, OtherFolds)
+    for row in (each for each in scheme.row.each if each.is_regression):
+        label = row.label
         message = (
-            f"{inputs.source.label}: the target {roles.target!r} has a value of size {{found}}, so far from the rest "
+            f"{inputs.source.label}: the target {row.target!r} has a value of size {{found}}, so far from the rest "
             "that their sums would lose digits. Correct or cap it, or use the target's logarithm."
         )
         if "labels" in subtracted or (by_fold and not weight):
-            yield "label_size", sql.precision.huge_label(Rows.for_(label), label), message
+            yield f"label_size{row.suffix}", sql.precision.huge_label(Rows.for_(label), label), message
         if by_fold and has_variances:
             fold, only = scheme.slot[0].value, 1 if roles.training.scheme == "holdout" else None
-            yield "label_spread", sql.precision.distant_label(Rows.for_(label, fold), label, fold, only), message
+            select = sql.precision.distant_label(Rows.for_(label, fold), label, fold, only)
+            yield f"label_spread{row.suffix}", select, message
     if weight and ("labels" in subtracted or ("rows" in subtracted and roles.counts)):
         most = 1e9 if roles.counts else 1e5
         message = (

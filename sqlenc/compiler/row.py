@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlenc.compiler.expressions import Expr, Text, is_known, sql, when
+from sqlenc.compiler.expressions import Expr, Text, call, is_known, sql, when
 from sqlenc.compiler.facts import spell
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import Namer, identifier
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, ref
-from sqlenc.compiler.queries import Query
+from sqlenc.compiler.queries import Query, RowValue
 from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, Seen, View
 
 Reader = Callable[[Measure], Expr]
@@ -19,34 +19,71 @@ Reader = Callable[[Measure], Expr]
 class Outcome:
     """A number whose mean is estimated: the target, or for multiclass the 0/1 indicator of one class."""
 
+    name: tuple[str, ...]  # that of its class, if it has one
     parts: tuple[str, ...]  # what it adds to an output's name
     suffix: str  # what it adds to a measure's name
     value: Expr
     total: Measure
     moments: tuple[Measure, Measure, Measure]  # the count, sum and sum of squares that variances come from
-    place: int | None = None
+    place: int | None
+    about: str
 
     def __str__(self) -> str:
-        return f"class {self.parts[0]}" if self.parts else "the target"
+        return self.about
 
 
 class Row:
-    """The measures that every model keeps, and what is commonly made of them."""
+    """The measures that every model keeps, and what is commonly made of them.
 
-    def __init__(self, inputs: Inputs, *, updating: bool = False) -> None:
+    What concerns labels is about one `target`, by default the first. A row that is `alone` names it as if it were the
+    only one.
+    """
+
+    def __init__(
+        self, inputs: Inputs, target: str | None = None, *, updating: bool = False, alone: bool = False
+    ) -> None:
         self.inputs, self.facts, self.roles, self.updating = inputs, inputs.facts, inputs.roles, updating
-        label, weight = inputs.label, inputs.weight
+        self.target = target or next(iter(self.facts.labels), "")
+        self.is_among_several = bool(self.target and self.roles.targets[1:]) and not alone
+        self.parts = (self.target,) * self.is_among_several  # what it adds to an output's name
+        self.suffix = x = _suffixes(self.roles.targets)[self.target] if self.is_among_several else ""
+        self._others: dict[str | None, Row] = {}
+        label, weight = self.label, inputs.weight
         self.rows = self.plain_rows = Measure("row_count", "count", None, "The number of rows.")
-        self.labels = self.plain_labels = Measure("label_count", "count", label, "The number of labelled rows.")
+        self.labels = self.plain_labels = Measure(f"label_count{x}", "count", label, "The number of labelled rows.")
         self.squares: Measure | None = None
         if weight:
-            self.labels = Measure("label_count", "sum", when(is_known(label), weight), "The labelled rows' weight.")
-            self.plain_labels = Measure("unweighted_labels", "count", self.weighed(label), "Those above 0.")
+            self.labels = Measure(f"label_count{x}", "sum", when(is_known(label), weight), "The labelled rows' weight.")
+            self.plain_labels = Measure(f"unweighted_labels{x}", "count", self.weighed(label), "Those above 0.")
         if weight and self.roles.counts:
             self.rows = Measure("row_count", "sum", weight, "The weight of the rows.")
             self.plain_rows = Measure("unweighted_rows", "count", self.weighed(Text("1")), "Those above 0.")
         elif weight:
-            self.squares = Measure("weight_squares", "sum", when(is_known(label), weight * weight), "Its squares.")
+            self.squares = Measure(f"weight_squares{x}", "sum", when(is_known(label), weight * weight), "Its squares.")
+
+    def of(self, target: str | None) -> "Row":
+        """The same row, for another target."""
+        if target not in self._others:
+            self._others[target] = Row(self.inputs, target, updating=self.updating)
+            self._others[target]._others = self._others
+        return self._others[target]
+
+    @property
+    def alone(self) -> "Row":
+        return Row(self.inputs, self.target, updating=self.updating, alone=True)
+
+    @property
+    def each(self) -> list["Row"]:
+        """One for each target that is read."""
+        return list(map(self.of, self.facts.labels))
+
+    @property
+    def label(self) -> RowValue:
+        return self.inputs.label(self.target)
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.target) and self.facts.labels[self.target].task == "regression"
 
     def weighed(self, value: Expr) -> Expr:
         """NULL on a row of weight 0."""
@@ -66,53 +103,73 @@ class Row:
 
     @cached_property
     def outcomes(self) -> tuple[Outcome, ...]:
-        label, namer = self.facts.label, Namer()
+        label, namer = self.facts.labels.get(self.target), Namer()
         if label is None or label.task != "multiclass":
-            return (self._outcome((), "", self.inputs.label, None),) if label else ()
+            return (self._outcome((), self.suffix, self.label, None),) if label else ()
         return tuple(
             self._outcome(
                 (spell(value),),
-                "_" + namer.claim(identifier(f"c {spell(value)}", 20)[2:] or "c"),
-                sql.values.is_class(self.inputs.label, place),
+                "_" + namer.claim(identifier(f"c {spell(value)}", 20)[2:] or "c") + self.suffix,
+                sql.values.is_class(self.label, place),
                 place,
             )
             for place, value in enumerate(label.classes)
         )
 
-    def _outcome(self, parts: tuple[str, ...], suffix: str, value: Expr, place: int | None) -> Outcome:
-        about = f"The rows of class {parts[0]}" if parts else "The sum of the target"
-        total = Measure(f"label_sum{suffix}", "sum", self.weighted(value), f"{about}.")
+    def _outcome(self, name: tuple[str, ...], suffix: str, value: Expr, place: int | None) -> Outcome:
+        target = self.target if self.is_among_several else "the target"
+        about = f"class {name[0]}{f' of {target}' * self.is_among_several}" if name else target
+        summed = f"The rows of {about}" if name else f"The sum of {about}"
+        total = Measure(f"label_sum{suffix}", "sum", self.weighted(value), f"{summed}.")
         count, weigh = self.for_variance
-        if self.origin:
-            shifted = self.inputs.value(
-                "row__shifted", lambda: value - sql.select.scalar("origin", self.origin), kind="float"
-            )
-            sums = Measure("shifted_sum", "sum", weigh(shifted), "The sum of the target less its origin.")
-            squares = Measure("shifted_squares", "sum", weigh(shifted * shifted), "The sum of the squares of that.")
+        if self.is_regression:
+            shifted = self.shifted(self.target, value)
+            sums = Measure(f"shifted_sum{suffix}", "sum", weigh(shifted), f"{summed} less its origin.")
+            squares = Measure(f"shifted_squares{suffix}", "sum", weigh(shifted * shifted), "The squares of that.")
         else:  # a 0 or a 1 is its own square
-            unweighted = Measure(f"unweighted_sum{suffix}", "sum", weigh(value), f"{about}, without weights.")
+            unweighted = Measure(f"unweighted_sum{suffix}", "sum", weigh(value), f"{summed}, without weights.")
             sums = squares = unweighted if self.squares else total
-        return Outcome(parts, suffix, value, total, (count, sums, squares), place)
+        return Outcome(name, (*self.parts, *name), suffix, value, total, (count, sums, squares), place, about)
+
+    def shifted(self, target: str, value: Expr) -> RowValue:
+        x = self.of(target).suffix
+        return self.inputs.value(
+            f"row__shifted{x}", lambda: value - sql.select.scalar(f"origin{x}", self.origin), kind="float"
+        )
+
+    @property
+    def origin(self) -> Query | None:
+        return self.of(None)._origin
 
     @cached_property
-    def origin(self) -> Query | None:
+    def _origin(self) -> Query | None:
         """Squares of a target near 1e9 would lose its variance, so they are taken about its mean."""
-        if not (self.facts.label and self.facts.label.task == "regression"):
+        inputs, targets = self.inputs, {f"origin{each.suffix}": each.target for each in self.each if each.is_regression}
+        if not targets:
             return None
-        select = sql.select.picked(ref(PREVIOUS + "origin"), ["origin"])
-        if not self.updating and self.inputs.source.find(str(self.roles.target)):  # new rows need no label
-            select = sql.stacks.origin(ref(SOURCE), self.inputs.label_sql)
-        return Query("origin", "What the target is shifted by before it is squared.", select, storage="fitted")
+        select = sql.select.picked(ref(PREVIOUS + "origin"), list(targets))
+        if not self.updating and all(map(inputs.source.find, targets.values())):  # new rows need no label
+            means = {name: call("avg", Text(inputs.label_sql(each))).or_else() for name, each in targets.items()}
+            select = sql.select.rows(ref(SOURCE), "source", [], means)
+        return Query("origin", "What is taken from a number before it is squared.", select, storage="fitted")
+
+    @cached_property
+    def label_measures(self) -> list[Measure]:
+        sums = [measure for each in self.outcomes for measure in (each.total, *each.moments)]
+        return list(dict.fromkeys([*self.label_counts, *sums]))
 
     @cached_property
     def measures(self) -> list[Measure]:
-        sums = [measure for each in self.outcomes for measure in (each.total, *each.moments)]
-        return list(dict.fromkeys([self.rows, self.plain_rows, *(self.label_counts if sums else ()), *sums]))
+        """Of every target."""
+        labelled = [measure for each in self.each for measure in each.label_measures]
+        return list(dict.fromkeys([self.rows, self.plain_rows, *labelled]))
 
     def guard(self, measure: Measure) -> Measure | None:
         """Subtracting weights can leave 1e-17 where no row is left. This exact count tells."""
-        exact = self.plain_rows if measure == self.rows else self.plain_labels
-        return exact if self.roles.weight and measure.aggregate == "sum" and measure in self.measures else None
+        if not (self.roles.weight and measure.aggregate == "sum"):
+            return None
+        exact = (each.plain_labels for each in self.each if measure in each.label_measures)
+        return self.plain_rows if measure == self.rows else next(exact, None)
 
     def effective(self, read: Reader, measure: Measure) -> Expr:
         """A sum over labelled rows, in units of one row's evidence.
@@ -140,3 +197,9 @@ class Row:
     def was_fitted(self, group: Grouping) -> Expr:
         """The condition that some training row had this row's category."""
         return is_known(Seen(self.rows, group, "all"))
+
+
+def _suffixes(targets: tuple[str, ...]) -> dict[str, str]:
+    """What each target adds to a measure's name."""
+    namer = Namer()
+    return {target: f"__{namer.claim(identifier(target, 12))}" for target in targets}

@@ -127,7 +127,9 @@ class OtherFolds(Scheme):
         if training.stratify:
             if not label or label.task == "regression":
                 raise SpecError("training.stratify needs classes, but the task is regression. Remove it.")
-            dealt = sql.random.place(dealt, integer, d.as_integer(inputs.label).or_else(-2))
+            dealt = sql.random.place(
+                dealt, integer, d.as_integer(inputs.label(next(iter(inputs.facts.labels)))).or_else(-2)
+            )
         note = f"The fold, from a hash of the {'group' if training.group else 'id'} that is the same on every engine."
         costly = training.stratify or not inputs.d.recomputes_folds
         fold = inputs.value("row__fold", lambda: d.mod(dealt, training.folds), note=note, costly=costly)
@@ -189,12 +191,11 @@ class OtherFolds(Scheme):
     def checks(self) -> Iterator[tuple[str, Expr, str]]:
         name = self.training.fold_column or self.training.group
         fix = f"Use a column with more values than {name!r}" if name else "Add rows, or set `training.fold_column`"
-        select = sql.schemes.one_fold(self.stats.cells, ALL_ROWS.name, column("cells", "label_count") > 0)
-        yield (
-            "folds",
-            select,
-            f"Every labelled row falls in one fold, which leaves it nothing to be encoded from. {fix}.",
-        )
+        for row in self.row.each:
+            select = sql.schemes.one_fold(self.stats.cells, ALL_ROWS.name, column("cells", row.labels.name) > 0)
+            rows = f"row with a {row.target!r}" if row.is_among_several else "labelled row"
+            message = f"Every {rows} falls in one fold, which leaves it nothing to be encoded from. {fix}."
+            yield f"folds{row.suffix}", select, message
 
 
 class BeforeCutoff(OtherFolds):
@@ -214,7 +215,9 @@ class BeforeCutoff(OtherFolds):
         return compare(cls.slot_of(inputs).value, "=", 1)
 
     def checks(self) -> Iterator[tuple[str, Expr, str]]:
-        counted = column("cells", "label_count" if self.row.outcomes else "row_count") + column("cells", "fold")
+        counted = column("cells", (self.row.labels if self.row.outcomes else self.row.rows).name) + column(
+            "cells", "fold"
+        )
         message = (
             f"The cutoff {self.training.cutoff} leaves no rows to count before it, or none to output from it on. "
             f"Choose one inside the range of {self.training.time!r}."
@@ -298,7 +301,7 @@ class EarlierRows(EarlierTimes):
         moment = inputs.value("row__hash", lambda: shuffled, note=note, costly=not inputs.d.recomputes_folds)
         tie = Key("tie", "integer", integer, nullable=False)
         # Two text ids may share an integer, and so need a key of their own.
-        own = [Key("row_key", "text", inputs.key(str(inputs.roles.id)), nullable=False)] if integer.costly else []
+        own = [Key("row_key", "text", inputs.id, nullable=False)] if integer.costly else []
         return Key("moment", "integer", moment, nullable=False), tie, *own
 
     @cached_property

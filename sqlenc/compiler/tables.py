@@ -1,8 +1,8 @@
 """Tables that encoders ask for, and the two that sum across categories: automatic smoothing and the back-off bin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, fields, replace
+from typing import ClassVar, Self
 
 from sqlenc.compiler.expressions import Expr, Text, column, sql, when
 from sqlenc.compiler.queries import Query
@@ -20,6 +20,12 @@ class Table:
     by_category: ClassVar[bool] = True  # otherwise it has one row for each feature
     is_fitted: ClassVar[bool] = True  # otherwise it is made for one feature, from the rows that are being encoded
     has_variances: ClassVar[bool] = False  # which lose digits twice as fast as sums do
+
+    target: str | None = field(default=None, kw_only=True)  # where a spec has several
+
+    def for_(self, row: Row) -> Self:
+        """The same table, from the labels that `row` is about."""
+        return replace(self, target=row.target if row.is_among_several else None)
 
     @property
     def reads_distinct(self) -> bool:
@@ -58,11 +64,11 @@ class Summary(Table):
     def measures(self, row: Row) -> list[Measure]:
         """Those that the terms read."""
         found: dict[Measure, Expr] = {}
-        self.terms(row, lambda measure: found.setdefault(measure, Text("")), None)
+        self.terms(row.of(self.target), lambda measure: found.setdefault(measure, Text("")), None)
         return list(found)
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
-        row, scale = scheme.row, column("stats", "scale") if isinstance(scheme, OtherFolds) else None
+        row, scale = scheme.row.of(self.target), column("stats", "scale") if isinstance(scheme, OtherFolds) else None
         terms = self.terms(row, lambda measure: column("stats", measure.name), scale)
         summed = scheme.summed(groups, terms, self.measures(row), exact=self.is_exact or row.roles.counts)
         return replace(summed, keys=scheme.slot, columns=tuple(terms), features=len(groups))
@@ -80,7 +86,7 @@ class Smoothing(Summary):
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         suffixes, keys = (
-            [each.suffix for each in scheme.row.outcomes],
+            [each.suffix for each in scheme.row.of(self.target).outcomes],
             ["feature", *(key.column for key in scheme.slot)],
         )
         estimate = smoothing(super().build(scheme, groups), keys, suffixes, scheme.row.roles.counts)

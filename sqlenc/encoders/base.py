@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
+from math import comb
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,17 +12,13 @@ from sqlenc.compiler.expressions import Expr, when
 from sqlenc.compiler.facts import Kind, Task, Vocabulary
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import crossed
-from sqlenc.compiler.options import Name, Options, Training
+from sqlenc.compiler.options import Name, Options, Target, Training, listify
 from sqlenc.compiler.row import Row
 from sqlenc.errors import SpecError
 
 MAX_COLUMNS = 10_000  # of output; a dialect may allow fewer
 MAX_CROSS = 10
-
-
-def listify(given: Any) -> Any:
-    """Lets a single item stand for a list of one."""
-    return [given] if isinstance(given, str | int | float) else given
+MAX_FEATURES = 2000  # columns and crosses in one spec
 
 
 def _one_or_more(schema: Any) -> BeforeValidator:
@@ -78,6 +76,8 @@ class Encoding(Options):
     type: str
     columns: Columns
     """The columns to encode. A nested list is a cross."""
+    crosses: int | None = Field(None, ge=1, le=MAX_CROSS)
+    """Also encode every cross of up to this many of the columns."""
     prefix: Name | None = None
     """Replaces the column's name in the names of its outputs."""
     unseen: Literal["default", "missing", "error"] = "default"
@@ -89,11 +89,29 @@ class Encoding(Options):
 
     @model_validator(mode="after")
     def _named_apart(self) -> Self:
-        if self.prefix and len(self.columns) > 1 and not self.shares_outputs:
+        singles = sum(len(columns) == 1 for columns in self.columns)
+        if (count := sum(comb(singles, size + 1) for size in range(self.crosses or 1))) > MAX_FEATURES and self.crosses:
+            raise ValueError(
+                f"`crosses: {self.crosses}` makes {count:,} columns and crosses, and a spec takes {MAX_FEATURES:,}; "
+                "lower it, or let `sqlenc init --search` choose some"
+            )
+        if self.prefix and len(self.paths) > 1 and not self.shares_outputs:
             raise ValueError("`prefix` would give these columns one name; list each in an encoder of its own")
-        if self.splits and any(len(columns) > 1 for columns in self.columns):
+        if self.splits and any(len(columns) > 1 for columns in self.paths):
             raise ValueError("a cross cannot be split into tokens; list its columns apart")
         return self
+
+    @property
+    def paths(self) -> list[tuple[str, ...]]:
+        """Its columns and crosses: those that are listed, and then those that `crosses` adds."""
+        singles, listed = [each[0] for each in self.columns if not each[1:]], set(map(frozenset, self.columns))
+        crosses = (each for size in range(2, (self.crosses or 1) + 1) for each in combinations(singles, size))
+        return [*self.columns, *(each for each in crosses if frozenset(each) not in listed)]
+
+    @property
+    def own_targets(self) -> tuple[Target, ...]:
+        """Those that it names, in the place of the spec's."""
+        return ()
 
     @property
     def shares_outputs(self) -> bool:
@@ -119,7 +137,7 @@ class Encoding(Options):
         """Its features, when it stands at this place in the spec."""
         return [
             Feature(f"{place}.{index}", columns, self.prefix or crossed(columns))
-            for index, columns in enumerate(self.columns)
+            for index, columns in enumerate(self.paths)
         ]
 
     def conflicts(self, training: Training) -> Iterator[tuple[str, str]]:

@@ -11,11 +11,11 @@ from sqlenc.compiler.expressions import Expr, d, sql
 from sqlenc.compiler.facts import Task
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import crossed, feature_name, identifier, output_name
-from sqlenc.compiler.options import Options
+from sqlenc.compiler.options import Options, listify
 from sqlenc.compiler.queries import Key
 from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Seen
 from sqlenc.compiler.row import Outcome, Row
-from sqlenc.encoders.base import Encoding, Feature, Output, listify
+from sqlenc.encoders.base import Encoding, Feature, Output
 from sqlenc.encoders.supervised import Amount, Evidence, Supervised
 
 Scale = Literal["raw", "frequency", "log"]
@@ -114,7 +114,9 @@ class BinCount(Supervised):
                 scaled = _SCALED[self.scale] if stat in ("positives", "negatives", "total") else ""
                 description = f"{_MEANINGS[stat]}{scaled}, of {outcome} for this {seen.feature}."
                 yield Output(
-                    (stat,) if stat == "total" else (stat, *outcome.parts), formulas[outcome][stat], description
+                    (stat, *seen.row.parts) if stat == "total" else (stat, *outcome.parts),
+                    formulas[outcome][stat],
+                    description,
                 )
 
     def _formulas(self, seen: Evidence, outcome: Outcome) -> dict[str, Expr]:

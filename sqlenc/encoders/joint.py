@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sqlenc.compiler.expressions import Expr, column, d, replacing, sql
 from sqlenc.compiler.facts import Vocabulary
@@ -17,24 +17,28 @@ from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import OtherFolds, Scheme
 from sqlenc.compiler.stacks import keys_of
 from sqlenc.compiler.tables import Lookup, Table, smoothing, smoothing_terms
-from sqlenc.encoders.base import Columns, Encoding, Feature, Output, Probe
-from sqlenc.encoders.supervised import Evidence, Noise
+from sqlenc.encoders.base import Feature, Output, Probe
+from sqlenc.encoders.supervised import Evidence, Labelled
 from sqlenc.errors import SpecError
 
+MAX_COLUMNS = 40
 MAX_FOLDS = 20  # each is a further set of columns in every step
 
 
-class Joint(Encoding):
+class Joint(Labelled):
     """Crossed random effects: each column is credited only with what the others do not explain."""
 
     type: Literal["joint"]
-    columns: Columns = Field(max_length=40)
     passes: int = Field(3, ge=1, le=20)
     """Rounds of backfitting."""
-    noise: Noise | None = None
 
-    supervised: ClassVar[bool] = True
     additive: ClassVar[bool] = False
+
+    @model_validator(mode="after")
+    def _few_columns(self) -> Self:
+        if len(self.paths) > MAX_COLUMNS:
+            raise ValueError(f"joint takes at most {MAX_COLUMNS} columns and crosses, not {len(self.paths):,}")
+        return self
 
     def survey(self, probe: Probe, feature: Feature) -> Vocabulary | None:
         """The number of categories, which orders the columns. Without a source they go in the spec's order."""
@@ -46,7 +50,7 @@ class Joint(Encoding):
     def effects(self, row: Row, features: list[Feature], outcome: int) -> "Effects":
         order = sorted(features, key=lambda feature: row.facts.vocabularies[feature.id].size)
         groups = tuple(row.inputs.grouping(feature.columns) for feature in order)
-        return Effects(features[0].id.partition(".")[0], outcome, groups, self.passes)
+        return Effects(features[0].id.partition(".")[0], outcome, groups, self.passes).for_(row)
 
     def encode(self, row: Row, features: list[Feature]) -> Iterator[Output]:
         for feature in features:
@@ -78,7 +82,8 @@ class Effects(Table):
     passes: int = field(repr=False)
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
-        row, label = scheme.row, scheme.row.outcomes[self.outcome].value
+        row = scheme.row.of(self.target).alone
+        label = row.outcomes[self.outcome].value
         folds = dict(enumerate(scheme.output_folds if isinstance(scheme, OtherFolds) else ()))
         if len(folds) > MAX_FOLDS:
             raise SpecError(f"joint fits each fold apart, and takes at most {MAX_FOLDS} of them. Use fewer folds.")
@@ -117,7 +122,7 @@ def _refitted(row: Row, group: Grouping, residuals: Mapping[str, Expr]) -> Query
         residual = column("stacked", f"residual{x}")
         total = Measure("label_sum", "sum", row.weighted(residual))
         sums = Measure("residual_sum", "sum", weigh(residual)), Measure("squares", "sum", weigh(residual * residual))
-        of_residual = replacing({row.inputs.label: residual})
+        of_residual = replacing({row.label: residual})
         for each in [*row.label_counts, total, *sums]:
             measures.append(replace(each, name=each.name + x, of=each.of and of_residual(each.of)))
 

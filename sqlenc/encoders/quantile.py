@@ -9,11 +9,12 @@ from pydantic import BeforeValidator, Field
 from sqlenc.compiler.expressions import Expr, Text, column, d, sql, when
 from sqlenc.compiler.facts import Task
 from sqlenc.compiler.names import slug
+from sqlenc.compiler.options import listify
 from sqlenc.compiler.queries import Query
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.schemes import OtherFolds, Scheme
 from sqlenc.compiler.tables import Lookup, Pool, Table
-from sqlenc.encoders.base import Output, listify
+from sqlenc.encoders.base import Output
 from sqlenc.encoders.supervised import Evidence, Smoothed
 
 
@@ -28,11 +29,11 @@ class Quantiles(Table):
         return {f"quantile_{slug(f'{100 * q:.10g}')}": q for q in self.quantiles}
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
-        row, inputs, folds = scheme.row, scheme.inputs, scheme.folds if isinstance(scheme, OtherFolds) else None
-        values = {value.name: value for value in filter(None, [inputs.label, inputs.weight])}
+        row, folds = scheme.row.of(self.target).alone, scheme.folds if isinstance(scheme, OtherFolds) else None
+        values = {value.name: value for value in filter(None, [row.label, row.inputs.weight])}
         rows = scheme.stats.stacked(groups, {key.column: key.value for key in scheme.slot} | values)
         measures = row.label_counts
-        select = sql.quantile.labels(rows, rows.keys, inputs.label, measures, [each.of for each in measures], folds)
+        select = sql.quantile.labels(rows, rows.keys, row.label, measures, [each.of for each in measures], folds)
         labels = self._counted(
             scheme,
             Query("labels", "Each label that a category has, with its weight.", select, (*rows.keys, *scheme.slot)),
@@ -61,7 +62,7 @@ class RareQuantiles(Quantiles):
     min_count: float
 
     def _counted(self, scheme: Scheme, labels: Query) -> Query:
-        row, scale = scheme.row, column("ranked", "scale") if scheme.slot else None
+        row, scale = scheme.row.of(self.target).alone, column("ranked", "scale") if scheme.slot else None
         measures = row.label_counts
         sized = Query("sized", "", sql.quantile.ranked(labels, labels.keys, measures))
         is_rare = Pool(self.min_count).is_rare(row, lambda measure: column("ranked", f"all_{measure.name}"), scale)
@@ -82,15 +83,13 @@ class Quantile(Smoothed):
     additive: ClassVar[bool] = False
 
     def values(self, seen: Evidence) -> Iterator[Output]:
-        table = Quantiles(self.quantiles)
+        table = Quantiles(self.quantiles).for_(seen.row)
         for name, q in table.columns.items():
             value: Expr = Lookup(table, seen.group, name)
             if self.min_count:
-                value = when(
-                    seen.is_rare, Lookup(RareQuantiles(self.quantiles, self.min_count), seen.group, name), value
-                )
+                rare = RareQuantiles(self.quantiles, self.min_count).for_(seen.row)
+                value = when(seen.is_rare, Lookup(rare, seen.group, name), value)
             # It is shrunk as if it were the mean of the category's n rows.
             shrunk = self.shrink(seen, seen.row.outcomes[0], (seen.n * value).or_else(), Lookup(table, ALL_ROWS, name))
-            yield Output(
-                (name,), shrunk, f"Quantile {q:g} of the target for this {seen.feature}: {self.how_shrunk(seen.row)}."
-            )
+            about = f"Quantile {q:g} of {seen.row.outcomes[0]} for this {seen.feature}: {self.how_shrunk(seen.row)}."
+            yield Output((name, *seen.row.parts), shrunk, about)

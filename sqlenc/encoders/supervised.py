@@ -8,7 +8,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from sqlenc.compiler.expressions import Expr, Operand, d, sql, when
 from sqlenc.compiler.names import output_name
-from sqlenc.compiler.options import Options, Training
+from sqlenc.compiler.options import Options, Target, Targets, Training, each_target
 from sqlenc.compiler.requests import Grouping, InTraining, Measure, Scale, Seen
 from sqlenc.compiler.row import Outcome, Row
 from sqlenc.compiler.tables import Lookup, Pool
@@ -78,7 +78,7 @@ class Evidence:
         """A sum in the units of the weights."""
         if self.min_count is None:
             return self.own(measure)
-        pool, guard = Pool(self.min_count), self.row.guard(measure)
+        pool, guard = Pool(self.min_count).for_(self.row), self.row.guard(measure)
         pooled = Lookup(pool, self.group, measure.name)
         settled = when(Lookup(pool, self.group, guard.name) > 0, pooled, 0) if guard else pooled.or_else()
         return when(self.is_rare, settled, self.own(measure)).named(f"binned_{measure.name}")
@@ -88,14 +88,25 @@ class Evidence:
         return value.named(f"effective_{measure.name}") if self.row.squares else value
 
 
-class Supervised(Encoding):
-    """The base of encoders that read the target. A subclass gives `values`, and so runs under every scheme."""
+class Labelled(Encoding):
+    """The base of encoders that read labels. It gives its outputs once for each target."""
 
-    min_count: Positive | None = None
-    """Categories with fewer labels, and unseen ones, share one back-off bin."""
+    target: Targets | None = None
+    """The target or targets that it reads; by default, all of the spec's."""
     noise: Noise | None = None
 
     supervised: ClassVar[bool] = True
+
+    @property
+    def own_targets(self) -> tuple[Target, ...]:
+        return each_target(self.target)
+
+
+class Supervised(Labelled):
+    """The base of encoders made of a category's labels. A subclass gives `values`, and so runs under every scheme."""
+
+    min_count: Positive | None = None
+    """Categories with fewer labels, and unseen ones, share one back-off bin."""
 
     def values(self, seen: Evidence) -> Iterator[Output]:
         raise NotImplementedError
@@ -106,7 +117,7 @@ class Supervised(Encoding):
             yield self._with_noise(row, feature, self.unless_unseen(seen.is_visible, output))
         if self.min_count is not None:
             description = f"1 if {feature} has fewer than {self.min_count:g} labels and uses the back-off bin."
-            yield Output(("is_rare",), d.as_integer(when(seen.is_rare, 1, 0)), description, "integer")
+            yield Output(("is_rare", *row.parts), d.as_integer(when(seen.is_rare, 1, 0)), description, "integer")
 
     def _with_noise(self, row: Row, feature: Feature, output: Output) -> Output:
         if self.noise is None:
@@ -154,7 +165,8 @@ class Smoothed(Supervised):
         smoothing, prior = self.smoothing_for(seen.row), prior if isinstance(prior, Expr) else d.number(prior)
         if isinstance(smoothing, Sigmoid):
             return sql.formulas.sigmoid(seen.n, total, prior, smoothing.k, smoothing.f)
-        m = Lookup(AutoSmoothing(), seen.group, f"m{outcome.suffix}") if smoothing == "auto" else smoothing
+        estimated = Lookup(AutoSmoothing().for_(seen.row), seen.group, f"m{outcome.suffix}")
+        m = estimated if smoothing == "auto" else smoothing
         return sql.formulas.shrunk(seen.n, total, prior, m)
 
     def how_shrunk(self, row: Row) -> str:

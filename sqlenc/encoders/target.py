@@ -72,10 +72,9 @@ class Histogram(Smoothed):
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
 
     def values(self, seen: Evidence) -> Iterator[Output]:
-        row, label = seen.row, seen.row.facts.label
-        assert label
+        row, label = seen.row, seen.row.facts.labels[seen.row.target]
         shares = {
-            outcome.parts: self.shrink(seen, outcome, seen.s(outcome), row.prior(outcome))
+            outcome.name: self.shrink(seen, outcome, seen.s(outcome), row.prior(outcome))
             for outcome in seen.row.outcomes
         }
         if label.task == "binary":
@@ -85,7 +84,7 @@ class Histogram(Smoothed):
             shares = {(negative,): 1 - shares[()], (spell(label.positives[0]),): shares[()]}
         for (name,), share in shares.items():
             description = f"The share of class {name} for this {seen.feature}: {self.how_shrunk(row)}."
-            yield Output(("histogram", name), share, description)
+            yield Output(("histogram", *row.parts, name), share, description)
 
 
 @dataclass(frozen=True)
@@ -103,11 +102,10 @@ class Information(Table):
         return sql.formulas.information(*sums, self.regularization)
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
+        row = scheme.row.of(self.target)
         terms = {
-            f"information_value{each.suffix}": self.term(
-                scheme.row, each, lambda measure: scheme.seen(measure, ALL_ROWS)
-            )
-            for each in scheme.row.outcomes
+            f"information_value{each.suffix}": self.term(row, each, lambda measure: scheme.seen(measure, ALL_ROWS))
+            for each in row.outcomes
         }
         parts = select(
             scheme.visible,
@@ -129,7 +127,7 @@ class WeightOfEvidence(Supervised):
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
 
     def extras(self, row: Row, feature: Feature) -> list[Expr]:
-        information = Lookup(Information(self.regularization), row.inputs.grouping(feature.columns), "")
+        information = Lookup(Information(self.regularization).for_(row), row.inputs.grouping(feature.columns), "")
         return [*super().extras(row, feature), information]
 
     def values(self, seen: Evidence) -> Iterator[Output]:

@@ -87,7 +87,7 @@ class Coded(Encoding):
     def _listed_or_grouped(self) -> Self:
         if self.categories and (self.min_count or self.max_categories):
             raise ValueError("`categories` already fixes the vocabulary; remove `min_count` and `max_categories`")
-        names = [crossed(columns) for columns in self.columns]
+        names = [crossed(columns) for columns in self.paths]
         for name in self.categories if isinstance(self.categories, dict) else ():
             if name not in names:
                 raise ValueError(f"`categories` has {name!r}, which is not among `columns`. {suggest(name, names)}")

@@ -47,7 +47,8 @@ def _numbered(work: Workspace, opened: Opened, coded: Coded, rows: int, each: Ma
     position = str(opened.source.position)
     values = {position: pa.chunked_array([pa.arange(0, rows)])}
     if coded.rows:
-        fetched = in_order(work.session.download(work.resolve(coded.rows), {}), position)[1]
+        positions, fetched = in_order(work.session.download(work.resolve(coded.rows), {}), position)
+        values[position] = pa.chunked_array([positions])
         opened.verify_unchanged()
         values |= zip(fetched.column_names, fetched.columns, strict=True)
     keys: dict[str, Numbered] = dict(zip(coded.plain, plain, strict=True))

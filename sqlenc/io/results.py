@@ -31,12 +31,16 @@ def as_frame(work: Workspace, opened: Opened, plan: Plan) -> Any:
         return to_numpy_backed(_with_kept(work, opened, plan))
     if plan.width:
         return frame.like(_with_kept(work, opened, plan))
-    if plan.coded and plan.coded.outputs and work.gathered is not None:
-        names = [column.name for column in plan.columns]
-        return frame.beside(plan.kept, None, work.gathered.select(plan.coded.outputs).rename_columns(names))
-    position = str(opened.source.position)
-    rows, encoded = in_order(_download(work, plan, _kinds(plan, {position: "integer"})), position)
-    return frame.beside(plan.kept, None if len(rows) == len(frame) else rows, encoded)
+    source, position = opened.source, str(opened.source.position)
+    derived = {name: source.columns[name] for name in plan.kept if name in source.derived}
+    if plan.coded and plan.coded.outputs and work.gathered is not None and not derived:
+        names, rows = [column.name for column in plan.columns], work.gathered[position].to_numpy()
+        encoded = work.gathered.select(plan.coded.outputs).rename_columns(names)
+    else:
+        rows, encoded = in_order(_download(work, plan, _kinds(plan, {position: "integer", **derived})), position)
+    return frame.beside(
+        [name for name in plan.kept if name not in derived], None if len(rows) == len(frame) else rows, encoded
+    )
 
 
 def as_matrix(work: Workspace, plan: Plan) -> Any:

@@ -25,7 +25,7 @@ def take_snapshot(
     steady, types = d.is_steady(table.sql(d), table.namespace, table.name), {}
     if not (steady and session.query(steady, f"examining {table}")):
         types = {name: held for name, held in session.types(table).items() if name in columns}  # a copy may lose them
-        if copy := _copy(work, table, columns, scoring):
+        if copy := copied(work, table, "snapshot", columns, scoring=scoring):
             work.refs[SOURCE] = copy
             # A kind that depends on the values must come from the very rows that are encoded.
             source = replace(source, columns={**source.columns, **session.kinds(copy, types)})
@@ -38,15 +38,15 @@ def take_snapshot(
     return replace(opened, source=_in_utc(work, source, types, into_table))
 
 
-def _copy(work: Workspace, table: Table, columns: list[str], scoring: bool) -> Table | None:
-    """None for a scorer who cannot make one: scoring needs no right to write."""
+def copied(work: Workspace, table: Table, name: str, columns: list[str] | None, *, scoring: bool) -> Table | None:
+    """A copy of the `columns` (None is all). None for a scorer who cannot make one: scoring needs no right to write."""
     session, d = work.session, work.d
     temporary = bool({"scratch", "upload"} & set(session.temporary))
     if d.transactional and not (temporary or session.may_build):
         return None  # trying would end the transaction
-    copy = work.scratch_table("snapshot", () if temporary else None)
-    values = {d.quote(name): d.sql.values.column(name) for name in columns}
-    select = d.sql.select.rows(table.sql(d), "source", [], values)
+    copy = work.scratch_table(name, () if temporary else None)
+    values = {d.quote(each): d.sql.values.column(each) for each in columns or ()}
+    select = d.sql.select.rows(table.sql(d), "source", [], values) if columns else d.sql.derived.added(table.sql(d), {})
     try:
         session.query((d.create_temporary if temporary else d.create_scratch)(copy.sql(d), select), f"reading {table}")
     except DatabaseError:

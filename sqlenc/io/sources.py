@@ -1,7 +1,7 @@
 """Opens a source, whether it is a table, a file or a frame, as a table that the engine can read."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -48,25 +48,26 @@ class Opened:
 
 
 def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False) -> dict[str, Use]:
-    """What each column that the spec reads is for. A column fitted as text is read as text."""
+    """What each source column that the spec reads is for. A column fitted as text is read as text."""
     uses: dict[str, Use] = dict.fromkeys(spec.training_columns, "category")
     hashed = [name for encoding, feature in spec.features if encoding.hashes for name in feature.columns]
-    uses |= dict.fromkeys(filter(None, [*hashed, spec.id, spec.training.group]), "hashed")
-    special: dict[str | None, Use] = {
-        spec.training.time: "time",
-        spec.roles.weight: "number",
-        spec.roles.target: "label",
-    }
-    if spec.target and spec.target.task:
-        special[spec.target.column] = "category" if spec.target.task == "multiclass" else "number"
+    uses |= dict.fromkeys(filter(None, [*hashed, *spec.ids, spec.training.group]), "hashed")
+    special: dict[str | None, Use] = {spec.training.time: "time", spec.roles.weight: "number"}
+    for target in spec.targets:
+        special[target.column] = "category" if target.task == "multiclass" else "number" if target.task else "label"
     kinds = facts.kinds if facts else spec.types
     uses |= {name: _USE_OF_KIND[kind] for name, kind in kinds.items() if kind in _USE_OF_KIND}
     uses |= {name: use for name, use in special.items() if name and name in uses}
     split = [name for encoding, feature in spec.features if encoding.splits for name in feature.columns]
     texts = [name for name, kind in kinds.items() if kind == "text" and special.get(name) != "time"]
     uses |= dict.fromkeys([*split, *texts], "text")
-    scored = {*spec.scoring_columns, spec.id}
-    return {name: use for name, use in uses.items() if not scoring or name in scored}
+    scored = {*spec.scoring_columns, *spec.ids}
+    uses = {name: use for name, use in uses.items() if not scoring or name in scored}
+    for column in spec.derivation(scoring=scoring).columns.values():
+        if column.origin:
+            uses.setdefault(column.origin, "text" if column.clean else "time" if column.part else "number")
+    derived = {name.casefold() for name in spec.derive}
+    return {name: use for name, use in uses.items() if name.casefold() not in derived}
 
 
 def open_source(
@@ -78,14 +79,15 @@ def open_source(
     whole: bool = False,
     verbatim: bool = False,
     keys: Collection[str] | None = None,
+    also: Callable[[str], bool] = lambda name: False,
 ) -> Opened:
-    """Makes `given` the workspace's source. Of a frame, only the columns in `uses` are read, unless it is `whole`.
+    """Makes `given` the workspace's source. Of a frame, it reads the columns in `uses` and `also`, or the `whole`.
 
     `keys` are the columns in which a narrow float stands for its digits; by default, all that are used.
     """
     session, keys = work.session, uses if keys is None else keys
     if not isinstance(given, str | os.PathLike):
-        return _open_frame(work, given, None if whole else list(uses), keys)
+        return _open_frame(work, given, None if whole else list(uses), keys, also)
     if not is_file(given):
         work.refs[SOURCE] = table = _existing_table(session, str(given))
         source = Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table))
@@ -109,7 +111,9 @@ def _existing_table(session: Session, name: str) -> Table:
     raise DataError(f"There is no table {name}. {suggest(wanted.name, others) if others else hint}")
 
 
-def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Collection[str]) -> Opened:
+def _open_frame(
+    work: Workspace, given: Rows, needed: list[str] | None, keys: Collection[str], also: Callable[[str], bool]
+) -> Opened:
     import pyarrow as pa
 
     from sqlenc.io.frames import as_frame
@@ -118,6 +122,7 @@ def _open_frame(work: Workspace, given: Rows, needed: list[str] | None, keys: Co
     unread: dict[str, Kind] = dict.fromkeys(frame.names, "text")
     source = Source("The frame", unread, Namer(unread).claim("row__number"))
     names = frame.names if needed is None else list(dict.fromkeys(filter(None, map(source.find, needed))))
+    names = list(dict.fromkeys([*names, *filter(also, frame.names)]))
     if "" in names:
         raise DataError("The frame has a column without a name, which SQL cannot hold. Name it, or drop it.")
     if len({name.lower() for name in names}) < len(names):

@@ -23,7 +23,9 @@ _PORTABLE = (
 )
 
 
-def with_strategy(work: Workspace, opened: Opened, compiler: Compiler, shape: Shape | None, rows: int) -> Compiler:
+def with_strategy(
+    work: Workspace, opened: Opened, compiler: Compiler, shape: Shape | None, rows: int, *, scoring: bool = True
+) -> Compiler:
     """The compiler, set to code its keys if the rows are a frame or a file that fits in memory."""
     spec = compiler.spec
     is_worth_it = rows >= FEW_ROWS if "pandas" in sys.modules else rows * len(spec.features) >= _WORTH_IMPORTS
@@ -40,12 +42,13 @@ def with_strategy(work: Workspace, opened: Opened, compiler: Compiler, shape: Sh
 
     from sqlenc.io.numbering import plain_columns
 
-    return replace(compiler, coding=Coding(plain_columns(opened), ()))
+    is_filtered = spec.where and not scoring
+    return replace(compiler, coding=Coding(frozenset() if is_filtered else plain_columns(opened), ()))
 
 
 def for_fitting(work: Workspace, opened: Opened, compiler: Compiler, shape: Shape | None, rows: int) -> Compiler:
     """The same for a fit, whose folds must be few. Times are too many to set a cell aside for each."""
-    training, coded = compiler.spec.training, with_strategy(work, opened, compiler, shape, rows)
+    training, coded = compiler.spec.training, with_strategy(work, opened, compiler, shape, rows, scoring=False)
     if not coded.coding or training.chronological:
         return compiler
     folds: tuple[Any, ...] = tuple(range(2 if training.scheme == "holdout" else training.folds))

@@ -170,8 +170,8 @@ def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
             "Give `transform` the values that you want to see, or add a count encoder."
         )
     columns = [column for each in features if set(path_of(*each)) <= set(path) for column in categories.columns(*each)]
-    sums = [outcome.total.name for outcome in categories.row.outcomes]
-    carried = ["row_count", *(["label_count", *sums] if sums else [])]
+    sums = [each.name for row in categories.row.each for each in (row.labels, *(own.total for own in row.outcomes))]
+    carried = ["row_count", *sums]
     scored = categories.counted(categories.stats(path), path, carried, columns)
     namer = Namer([*path, *scored.encoded.column_names])
     counts = [namer.claim(name) for name in scored.carried.column_names]

@@ -24,6 +24,8 @@ def upgrade_manifest(body: dict[str, Any]) -> None:
     """In format 1 a row of weight w was w copies of itself, and numbers were keyed as the engine cast them."""
     if weight := body["spec"].get("weight"):
         body["spec"]["weight"] = {"column": weight, "counts": True}
+    label = body["facts"].pop("label")
+    body["facts"]["labels"] = {body["spec"]["target"]["column"]: label} if label else {}
     body["facts"]["exact_numbers"], body["layout"] = False, 1
 
 

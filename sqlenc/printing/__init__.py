@@ -48,12 +48,14 @@ def script(
     training, new = Table.parse(table or "train", d), Table.parse(score, d) if score else None
     compiler = compiler_for(spec, d, source, db, reading)
     writer = _Script(d, identifier(spec.name), Table.parse_schema(schema, d), list(filter(None, [training, new])))
-    writer.check(_training_faults(compiler), training)
-    writer.add(_reading(compiler, training).fit("table"), training, "train", training_description(spec))
+    rows = writer.source(compiler, training, training=True)
+    writer.check(_training_faults(compiler), rows)
+    writer.add(_reading(compiler, training).fit("table"), rows, "train", training_description(spec))
     if new:
         scorer = _reading(compiler.unlabelled(), new)
-        writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), new)
-        writer.add(scorer.score(), new, "scored", "New rows, encoded from the fitted tables.")
+        rows = writer.source(scorer, new, training=False)
+        writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), rows)
+        writer.add(scorer.score(), rows, "scored", "New rows, encoded from the fitted tables.")
     opening = [*[d.begin(False)] * d.transactional, *d.settings]
     scratch = [", ".join(writer.scratch)] if d.drops_several and writer.scratch else writer.scratch
     closing = [*map(d.drop_table, scratch), *d.resets, *["commit"] * d.transactional]
@@ -76,8 +78,8 @@ def _faults(compiler: Compiler, rules: Iterable[Rule]) -> dict[str, str]:
 def _training_faults(compiler: Compiler) -> dict[str, str]:
     spec, inputs, d = compiler.spec, compiler.row.inputs, compiler.dialect
     faults = {f"{d.count('*')} = 0": "there are no rows", **_faults(compiler, training_rules(spec, inputs))}
-    if spec.id:
-        faults[f"{d.sql.survey.repeats(inputs.key_sql(spec.id))} > 0"] = f"{spec.id} has duplicates"
+    if spec.ids:
+        faults[f"{d.sql.survey.repeats(inputs.id_sql)} > 0"] = f"{', '.join(spec.ids)} has duplicates"
     return faults
 
 
@@ -88,13 +90,24 @@ class _Script:
         self.scratch: list[str] = []  # the tables to drop at the end
         self._names = Namer()
 
-    def check(self, faults: Mapping[str, str], source: Table) -> None:
+    def source(self, compiler: Compiler, given: Table, *, training: bool) -> str:
+        """The table that a plan reads: the `given` one, or a copy with the derived columns."""
+        d = self.d
+        if not (select := compiler.derived(given.sql(d), training=training)):
+            return given.sql(d)
+        table = self._table(f"_{self._names.numbered('derived')}", temporary="scratch" in d.temporary)
+        drop = "" if d.transactional else d.drop_table(table)
+        self._say("The rows, with their derived columns.", drop, d.create_scratch(table, select), d.tune(table, (), ""))
+        self.scratch.append(table)
+        return table
+
+    def check(self, faults: Mapping[str, str], source: str) -> None:
         if faults:
-            stop = self.d.sql.survey.stop_at_fault(source.sql(self.d), faults.items())
+            stop = self.d.sql.survey.stop_at_fault(source, faults.items())
             self._say("Stop at rows that cannot be encoded.", stop)
 
-    def add(self, plan: Plan, source: Table, output: str, description: str) -> None:
-        d, tables = self.d, {SOURCE: source.sql(self.d)}
+    def add(self, plan: Plan, source: str, output: str, description: str) -> None:
+        d, tables = self.d, {SOURCE: source}
         places = {step.name: place for place, step in enumerate(plan.steps, 1)}
 
         def spelled(name: str) -> str:

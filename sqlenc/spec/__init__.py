@@ -1,25 +1,28 @@
 """The spec: what to encode and how. All its faults are reported together, each with its line."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, model_validator
+from pydantic import Discriminator, Field, PrivateAttr, Tag, ValidationError, model_validator
 
+from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import Roles
-from sqlenc.compiler.options import Name, Options, Target, TargetOrName, Training, WeightOrName
-from sqlenc.encoders import TYPES, AnyEncoding
-from sqlenc.encoders.base import Encoding, Feature
+from sqlenc.compiler.options import Name, Options, Target, Targets, Training, WeightOrName, each_target, one_or_several
+from sqlenc.encoders import AnyEncoding
+from sqlenc.encoders.base import MAX_FEATURES, Encoding, Feature
 from sqlenc.encoders.hashing import Hash
 from sqlenc.errors import SpecError
+from sqlenc.spec.conflicts import conflicts, conflicts_of_valid_parts
 from sqlenc.spec.document import Document, Location
-from sqlenc.spec.faults import Fault, explained, refusal
+from sqlenc.spec.faults import Origin, explained, refusal
 
-MAX_FEATURES = 2000
-
+Id = Annotated[
+    Annotated[Name, Tag("one")] | Annotated[tuple[Name, ...], Field(min_length=1, max_length=20), Tag("several")],
+    Discriminator(one_or_several),
+]
 Keep = Annotated[
     Annotated[Literal["rest", "all", "none"], Tag("a rule")] | Annotated[tuple[Name, ...], Tag("a list")],
     Discriminator(lambda given: "a rule" if isinstance(given, str) else "a list"),
@@ -31,25 +34,35 @@ class Spec(Options):
 
     name: str = Field("model", min_length=1, max_length=200)
     """What the model is stored as."""
-    id: Name | None = None
-    """A unique row key. Files and frames fall back on row position."""
-    target: TargetOrName | None = None
-    """The column to predict."""
+    id: Id | None = None
+    """A unique row key, of one column or several. Files and frames fall back on row position."""
+    where: Name | None = None
+    """A condition in the engine's own SQL. Training rows that do not meet it are left out."""
+    target: Targets | None = None
+    """The column to predict, or a list of them."""
     weight: WeightOrName | None = None
     """How much each row's label matters."""
     keep: Keep = "rest"
     """The source columns to pass on: rest (those not encoded), all, none, or a list."""
     types: dict[str, Kind] = Field(default_factory=dict)
     """The type to read a column as, in place of the source's."""
+    derive: dict[Name, Derived] = Field(default_factory=dict, max_length=MAX_FEATURES)
+    """New columns, by name, which serve wherever a source column does."""
     training: Training = Field(default_factory=lambda: Training.model_validate({}))
     encoders: tuple[Annotated[AnyEncoding, Field(discriminator="type")], ...] = Field(min_length=1)
+
+    _origin: Origin = PrivateAttr(default_factory=Origin)
 
     @model_validator(mode="before")
     @classmethod
     def _nothing_to_hide(cls, given: Any) -> Any:
         """Without a target, and unless the spec says otherwise, every row sees all rows."""
-        unsupervised = isinstance(given, dict) and given.get("target") is None
-        return {"training": {"scheme": "in_sample"}} | given if unsupervised else given
+        if not isinstance(given, dict):
+            return given
+        encoders = given.get("encoders")
+        parts = [given, *(encoders if isinstance(encoders, list | tuple) else ())]
+        targets = (each.get("target") if isinstance(each, Mapping) else getattr(each, "target", None) for each in parts)
+        return {"training": {"scheme": "in_sample"}} | given if all(each is None for each in targets) else given
 
     @classmethod
     def load(cls, given: "Spec | Mapping[str, Any] | str | os.PathLike[str]") -> "Spec":
@@ -57,8 +70,12 @@ class Spec(Options):
         if isinstance(given, str | os.PathLike):
             document = Document(Path(given))
             named = {"name": Path(given).stem} | document.data if isinstance(document.data, dict) else document.data
-            return _validated(named, str(given), document.lines)
-        return _validated(given.to_dict() if isinstance(given, Spec) else given, "spec", {})
+            return _validated(named, Origin(str(given), document.lines))
+        return _validated(given.to_dict(), given._origin) if isinstance(given, Spec) else _validated(given, Origin())
+
+    def fault(self, at: Location, message: str) -> SpecError:
+        """An error in this place of the spec, with its line."""
+        return refusal([(at, message)], self._origin)
 
     def to_dict(self) -> dict[str, Any]:
         """The spec as plain values, with every default spelled out."""
@@ -69,8 +86,31 @@ class Spec(Options):
         return [(each, feature) for place, each in enumerate(self.encoders) for feature in each.features(place)]
 
     @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.id,) if isinstance(self.id, str) else self.id or ()
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """The spec's own, and then those that only encoders name."""
+        found: dict[str, Target] = {}
+        for target in [*each_target(self.target), *(own for each in self.encoders for own in each.own_targets)]:
+            found.setdefault(target.column.casefold(), target)
+        return tuple(found.values())
+
+    def targets_of(self, encoding: Encoding) -> tuple[Target, ...]:
+        """Those whose labels an encoder reads."""
+        known = {target.column.casefold(): target for target in self.targets}
+        named = (encoding.own_targets or each_target(self.target)) if encoding.supervised else ()
+        return tuple(dict.fromkeys(known[target.column.casefold()] for target in named))
+
+    @property
+    def read_targets(self) -> tuple[Target, ...]:
+        read = {target for encoding in self.encoders for target in self.targets_of(encoding)}
+        return tuple(target for target in self.targets if target in read)
+
+    @property
     def supervised(self) -> bool:
-        return any(encoding.supervised for encoding in self.encoders)
+        return bool(self.read_targets)
 
     @property
     def sparse(self) -> Hash | None:
@@ -80,8 +120,8 @@ class Spec(Options):
 
     @property
     def roles(self) -> Roles:
-        target, weight = (part.column if part else None for part in (self.target, self.weight))
-        return Roles(self.id, target, weight, self.training, bool(self.weight and self.weight.counts))
+        targets, weight = tuple(target.column for target in self.targets), self.weight.column if self.weight else None
+        return Roles(self.ids, targets, weight, self.training, bool(self.weight and self.weight.counts))
 
     @property
     def encoded_columns(self) -> list[str]:
@@ -100,87 +140,61 @@ class Spec(Options):
             dict.fromkeys(feature.columns + each.other_columns for each, feature in self.features if not each.hashes)
         )
 
+    @property
+    def listed(self) -> list[str]:
+        """The columns that are passed on by name."""
+        return [*self.ids, *(self.keep if isinstance(self.keep, tuple) and not self.sparse else ())]
+
     def kept(self, source: Source) -> tuple[str, ...]:
-        """The source's columns that are passed on."""
-        named = [self.id, *(self.keep if isinstance(self.keep, tuple) and not self.sparse else ())]
-        chosen = {source.find(name) for name in named if name}
+        """The source's columns that are passed on. One that is encoded after cleaning counts as encoded."""
+        chosen = set(map(source.find, self.listed))
         if self.keep in ("rest", "all") and not self.sparse:
-            dropped = [name for name in self.encoded_columns if self.keep == "rest" and name != self.roles.weight]
-            chosen |= source.columns.keys() - set(map(source.find, dropped))
+            dropped = self.encoded_columns
+            cleaned = [str(each.origin) for each in Derivation.of(self.derive, dropped).columns.values() if each.clean]
+            dropped = [name for name in (*dropped, *cleaned) if self.keep == "rest" and name != self.roles.weight]
+            chosen |= source.columns.keys() - set(map(source.find, dropped)) - set(source.derived)
         return tuple(name for name in source.columns if name in chosen)
 
     @property
     def key_columns(self) -> list[str]:
         """The columns whose values are compared, where the others' are added up."""
-        return [name for name in self.training_columns if name not in (self.roles.target, self.roles.weight)]
+        roles, binned = self.roles, [str(each.origin) for each in self.derive.values() if each.bins]
+        return [name for name in (*self.training_columns, *binned) if name not in (*roles.targets, roles.weight)]
 
     @property
     def training_columns(self) -> list[str]:
-        """The columns that training rows must have."""
-        roles, training = self.roles, self.training
-        names = [self.id, *self.scoring_columns, roles.target if self.supervised else None, roles.weight]
+        """The columns that training rows must have, or be given by `derive`."""
+        training, targets = self.training, (target.column for target in self.read_targets)
+        names = [*self.ids, *self.scoring_columns, *targets, self.roles.weight]
         return list(dict.fromkeys(filter(None, [*names, training.time, training.group, training.fold_column])))
 
+    def derivation(self, *, scoring: bool, source: Source | None = None) -> Derivation:
+        """What training rows or new ones need derived. New rows skip a kept column that their `source` cannot give."""
+        if not scoring:
+            return Derivation.of(self.derive, [*self.training_columns, *self.listed], self.where)
 
-def _validated(data: Any, origin: str, lines: Mapping[Location, int]) -> Spec:
+        def is_at_hand(name: str) -> bool:
+            made = Derivation.of(self.derive, [name])
+            has = Source("", dict.fromkeys([*(source.columns if source else ()), *made.columns], "text")).find
+            origins = filter(None, (each.origin for each in made.columns.values()))
+            hidden = [*self.roles.targets, *filter(None, [self.roles.weight])]
+            is_hidden = any(each.casefold() == name.casefold() or made.reads(each) for each in hidden)
+            return not is_hidden and (source is None or all(map(has, origins)))
+
+        return Derivation.of(self.derive, [*self.scoring_columns, *filter(is_at_hand, self.listed * bool(self.derive))])
+
+
+def _validated(data: Any, origin: Origin) -> Spec:
     if not isinstance(data, Mapping):
-        raise SpecError(f"{origin}: a spec is a mapping with the key `encoders`, or the path of a file that holds one.")
+        raise SpecError(
+            f"{origin.name}: a spec is a mapping with the key `encoders`, or the path of a file that holds one."
+        )
     try:
         spec = Spec.model_validate(dict(data))
-        faults = list(_conflicts(data, spec.target, spec.training, dict(enumerate(spec.encoders))))
+        faults = list(conflicts(data, vars(spec), dict(enumerate(spec.encoders))))
     except ValidationError as error:
-        faults = [*explained(error, data, Spec), *_conflicts_of_valid_parts(data)]
-    if not faults:
-        return spec
-    raise refusal(faults, origin, lines)
-
-
-def _conflicts_of_valid_parts(data: Mapping[str, Any]) -> Iterator[Fault]:
-    def part(kind: Any, given: Any) -> Any:
-        with suppress(ValidationError):
-            return TypeAdapter(kind).validate_python(given)
-        return None
-
-    given = data.get("encoders")
-    encoders = {
-        place: encoding
-        for place, each in enumerate(given if isinstance(given, list | tuple) else ())
-        if isinstance(each, Mapping)
-        and str(each.get("type")) in TYPES
-        and (encoding := part(TYPES[each["type"]], each))
-    }
-    return _conflicts(data, part(TargetOrName, data.get("target")), part(Training, data.get("training", {})), encoders)
-
-
-def _conflicts(
-    data: Mapping[str, Any], target: Target | None, training: Training | None, encoders: Mapping[int, Encoding]
-) -> Iterator[Fault]:
-    """What is wrong between parts that are each valid."""
-    if sum(len(encoding.columns) for encoding in encoders.values()) > MAX_FEATURES:
-        yield ("encoders",), f"a spec encodes at most {MAX_FEATURES:,} columns; split it into several"
-        return
-    label = target.column.casefold() if target else None
-    named: dict[object, int] = {}
-    for place, encoding in encoders.items():
-        at = ("encoders", place)
-        if encoding.supervised and data.get("target") is None:
-            yield at, f"{encoding.type} needs the spec's `target`"
-        if target and target.task and target.task not in encoding.tasks:
-            yield at, f"{encoding.type} needs a {' or '.join(encoding.tasks)} target, not `task: {target.task}`"
-        if label in {name.casefold() for columns in (*encoding.columns, encoding.other_columns) for name in columns}:
-            yield (*at, "columns"), "encoding the target would hand the label to the model; remove it"
-        if isinstance(encoding, Hash) and encoding.layout == "sparse" and len(data["encoders"]) > 1:
-            yield (*at, "layout"), "sparse output has rows of its own; give this encoder a spec to itself"
-        for option, message in encoding.conflicts(training) if training else ():
-            yield (*at, option), message
-        for feature in () if encoding.shares_outputs else encoding.features(place):
-            identity = (encoding.type, feature.stem, feature.columns)
-            if identity in named and encoding.type not in ("bin_count", "quantile"):
-                yield at, f"encoders[{named[identity]}] already gives {feature} these names; remove it, or set `prefix`"
-            named[identity] = place
-    weight = data.get("weight")
-    others = {("weight",): weight.get("column") if isinstance(weight, Mapping) else weight, ("id",): data.get("id")}
-    others |= {("training", name): getattr(training, name, None) for name in ("time", "group", "fold_column")}  # type: ignore[misc]
-    for where, column in others.items():
-        if isinstance(column, str) and column.casefold() == label:
-            yield where, f"{column!r} is the target, whose values must not decide this; name another column"
+        faults = [*explained(error, data, Spec), *conflicts_of_valid_parts(data, Spec)]
+    if faults:
+        raise refusal(faults, origin)
+    spec._origin = origin
+    return spec

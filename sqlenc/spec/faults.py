@@ -1,11 +1,13 @@
 """Words a spec's faults: each with its line, and the nearest valid name."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from sqlenc.compiler.derived import Derived
 from sqlenc.compiler.options import Options, Target, Training, Weight
 from sqlenc.encoders import TYPES
 from sqlenc.encoders.counts import Sketch
@@ -26,10 +28,19 @@ _NESTED: dict[str | int, type[Options]] = {
 }
 
 
-def refusal(faults: Iterable[Fault], origin: str, lines: Mapping[Location, int]) -> SpecError:
+@dataclass(frozen=True)
+class Origin:
+    """Where a spec was read from. Specs that say the same are equal, wherever that was."""
+
+    name: str = field(default="spec", compare=False)
+    lines: Mapping[Location, int] = field(default_factory=dict, compare=False)
+
+
+def refusal(faults: Iterable[Fault], origin: Origin) -> SpecError:
     """One error that lists them all, in the order of the file."""
+    lines = origin.lines
     messages = dict.fromkeys(
-        _message(origin, lines, *fault) for fault in sorted(faults, key=lambda f: _line(lines, f[0]))
+        _message(origin.name, lines, *fault) for fault in sorted(faults, key=lambda f: _line(lines, f[0]))
     )
     more = [f"... and {len(messages) - _MAX_SHOWN:,} more."] * (len(messages) > _MAX_SHOWN)
     return SpecError("\n".join([*list(messages)[:_MAX_SHOWN], *more]))
@@ -72,8 +83,10 @@ def _location(detail: ErrorDetails, data: Any) -> Location:
 def _explain(detail: ErrorDetails, at: Location, root: type[Options]) -> Fault:
     kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
     if kind == "extra_forbidden":
-        owner = root if len(at) == 1 else _NESTED.get(at[-2]) or TYPES[str(detail["loc"][2])]
-        return at, f"unknown key. {suggest(at[-1], owner.model_fields)}"
+        outer = [part for part in at[:-1] if isinstance(part, str)]
+        owner = Derived if at[0] == "derive" else _NESTED.get(outer[-1]) if outer else root
+        fields = (owner or TYPES[str(detail["loc"][2])]).model_fields
+        return at, f"unknown key. {suggest(at[-1], [each.alias or name for name, each in fields.items()])}"
     if kind == "union_tag_invalid":
         return (*at, "type"), f"unknown encoder {context['tag']!r}. {suggest(context['tag'], TYPES)}"
     if kind == "union_tag_not_found":

@@ -86,6 +86,10 @@ cross join unnest(split(cells.cell, {{ d.text(separator) }})) as piece
 timestamp(nullif(trim(to_json_string({{ value }}), '"Z'), 'null'), 'UTC')
 {% endmacro %}
 
+{% macro date_of(days) %}
+date_from_unix_date({{ days }})
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 unix_micros({{ 'timestamp(' ~ value ~ ", 'UTC')" if kind == 'date' else d.instant(value) }})
 {% endmacro %}

@@ -66,6 +66,14 @@ from {{ table }} as source
 toInt64(reinterpretAsUInt64(reverse(unhex(substring(hex(MD5({{ value }})), 1, 15)))))
 {% endmacro %}
 
+{% macro lower(value) %}
+lowerUTF8({{ value }})
+{% endmacro %}
+
+{% macro replace_matches(value, pattern, by) %}
+replaceRegexpAll({{ value }}, {{ d.text(pattern) }}, {{ d.text(by) }})
+{% endmacro %}
+
 {% macro matches(value, pattern) %}
 match({{ value }}, {{ d.text(pattern) }})
 {% endmacro %}
@@ -81,6 +89,10 @@ toDateTime64OrNull({{ d.as_text(value) }}, 6, 'UTC')
 {% macro pieces(separator, cells) %}
 select cells.cell as cell, arrayJoin(splitByString({{ d.text(separator) }}, coalesce(cells.cell, ''))) as piece
 from {{ cells }} as cells
+{% endmacro %}
+
+{% macro date_of(days) %}
+addDays(toDate32('1970-01-01'), {{ days }})
 {% endmacro %}
 
 {% macro epoch(value, kind) %}

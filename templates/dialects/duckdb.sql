@@ -58,6 +58,10 @@ from {{ table }} as source
 cast('0x' || substr(md5({{ value }}), 1, 15) as bigint)
 {% endmacro %}
 
+{% macro replace_matches(value, pattern, by) %}
+regexp_replace({{ value }}, {{ d.text(pattern) }}, {{ d.text(by) }}, 'g')
+{% endmacro %}
+
 {% macro matches(value, pattern) %}
 regexp_matches({{ value }}, {{ d.text(pattern) }})
 {% endmacro %}
@@ -78,6 +82,10 @@ make_timestamp(epoch_ns({{ value }}) // 1000)
 
 {% macro epoch(value, kind) %}
 epoch_us({{ value }})
+{% endmacro %}
+
+{% macro in_zone(epoch, zone) %}
+epoch_us(timezone({{ d.text(zone) }}, make_timestamptz({{ epoch }})))
 {% endmacro %}
 
 {% macro iso_timestamp(value) %}

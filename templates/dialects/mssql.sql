@@ -133,6 +133,26 @@ cross apply string_split(replace({{ d.spelling('cells.cell') }}, {{ d.text(separ
 cast(switchoffset(cast({{ value }} as datetimeoffset), '+00:00') as datetime2(6))
 {% endmacro %}
 
+{% macro lower(value) %}
+lower(({{ value }}) collate Latin1_General_100_CS_AS_SC) {{ binary }}
+{% endmacro %}
+
+{% macro strip(value, characters) %}
+trim({{ d.text(characters) }} from ({{ value }}) {{ binary }})
+{% endmacro %}
+
+{% macro squeeze(value, characters) %}
+{{ sql.derived.squeezed(value, characters) }}
+{% endmacro %}
+
+{% macro date_of(days) %}
+dateadd(day, cast({{ days }} as int), cast('1970-01-01' as date))
+{% endmacro %}
+
+{% macro date_part(part, date) %}
+datepart({{ part }}, {{ date }})
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 datediff_big(microsecond, cast('1970-01-01' as datetime2), {{ d.utc(value) }})
 {% endmacro %}

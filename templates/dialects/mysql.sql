@@ -79,6 +79,13 @@ select extractvalue(1, concat('~', @sqlenc_fault)) as stopped
 cast(conv(substr(md5({{ d.as_text(value) }}), 1, 15), 16, 10) as signed)
 {% endmacro %}
 
+{# The collation that knows the most letters. #}
+{% set letters = 'utf8mb4_0900_as_cs' %}
+
+{% macro lower(value) %}
+lower(({{ value }}) collate {{ d.letters }}) collate {{ d.collation }}
+{% endmacro %}
+
 {% macro matches(value, pattern) %}
 {{ value }} regexp {{ d.text(pattern) }}
 {% endmacro %}
@@ -101,6 +108,10 @@ cross join json_table(
 {# unix_timestamp reads the stored instant, so even the hour that clocks repeat is exact. 0 is the zero date. #}
 {% macro in_utc(column) %}
 timestampadd(microsecond, nullif(unix_timestamp({{ column }}), 0) * 1000000, {{ d.parse_timestamp("'1970-01-01'") }})
+{% endmacro %}
+
+{% macro date_of(days) %}
+date_add(date '1970-01-01', interval {{ days }} day)
 {% endmacro %}
 
 {% macro epoch(value, kind) %}

@@ -53,6 +53,15 @@ coalesce({{ left }}, {{ filler }}) = coalesce({{ right }}, {{ filler }})
 cast(cast('x' || substr(md5(convert_to({{ value }}, 'UTF8')), 1, 15) as bit(60)) as bigint)
 {% endmacro %}
 
+{# A database's own collation may know only ASCII. #}
+{% macro lower(value) %}
+lower(({{ value }}) collate "und-x-icu") collate "C"
+{% endmacro %}
+
+{% macro replace_matches(value, pattern, by) %}
+regexp_replace(({{ value }}) collate "C", {{ d.text(pattern) }}, {{ d.text(by) }}, 'g')
+{% endmacro %}
+
 {% macro matches(value, pattern) %}
 {{ value }} ~ {{ d.text(pattern) }}
 {% endmacro %}
@@ -68,6 +77,10 @@ from {{ cells }} as cells
 
 {% macro epoch(value, kind) %}
 cast(extract(epoch from {{ value }}) * 1000000 as bigint)
+{% endmacro %}
+
+{% macro in_zone(epoch, zone) %}
+{{ d.epoch('to_timestamp(floor(' ~ epoch ~ ' / 1e6)) at time zone ' ~ d.text(zone), 'timestamp') }}
 {% endmacro %}
 
 {% macro iso_date(value) %}

@@ -56,6 +56,10 @@ select cells.cell, parts.value as piece
 from {{ cells }} as cells, lateral split_to_table({{ d.spelling('cells.cell') }}, {{ d.text(separator) }}) as parts
 {% endmacro %}
 
+{% macro date_of(days) %}
+cast(dateadd(day, {{ days }}, cast('1970-01-01' as date)) as date)
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 date_part(epoch_microsecond, {{ d.parse_timestamp(value) if kind == 'date' else value }})
 {% endmacro %}

@@ -57,6 +57,10 @@ select cells.cell, explode(split(cells.cell, {{ d.text('\\Q' ~ separator | repla
 from {{ cells }} as cells
 {% endmacro %}
 
+{% macro date_of(days) %}
+date_from_unix_date(cast({{ days }} as int))
+{% endmacro %}
+
 {% macro epoch(value, kind) %}
 {% if kind == 'date' %}
 (unix_date({{ value }}) * 86400000000)

@@ -45,6 +45,30 @@ min({{ values | join(', ') }})
 rtrim({{ value }}, {{ d.text(character) }})
 {% endmacro %}
 
+{# lower() knows only ASCII, so other text is looked up letter by letter. #}
+{% macro lower(value) %}
+{% set capitals, small = letter_cases() %}
+case when length({{ value }}) = length(cast({{ value }} as blob)) then lower({{ value }}) else (
+        with recursive letters (rest, done) as (
+            select {{ value }}, ''
+            union all
+            select substr(rest, 2), done || coalesce(
+                nullif(substr('{{ small }}', instr('{{ capitals }}', substr(rest, 1, 1)), 1), ''), substr(rest, 1, 1)
+            )
+            from letters where rest <> ''
+        )
+        select done from letters where rest = ''
+    ) end
+{% endmacro %}
+
+{% macro strip(value, characters) %}
+trim({{ value }}, char({{ characters | map('code_point') | join(', ') }}))
+{% endmacro %}
+
+{% macro squeeze(value, characters) %}
+{{ sql.derived.squeezed(value, characters) }}
+{% endmacro %}
+
 {% macro fail(message, table) %}
 select json_extract('{}', {{ message }}) as stopped
 from {{ table }} as source
@@ -87,6 +111,14 @@ substr({{ value }}, 1, 19) || ltrim(substr({{ value }}, 20), '.0123456789')
 
 {% macro epoch(value, kind) %}
 (strftime('%s', {{ d.to_the_second(value) }}) * 1000000 + {{ d.fraction(value) }})
+{% endmacro %}
+
+{% macro date_of(days) %}
+date({{ days }} * 86400, 'unixepoch')
+{% endmacro %}
+
+{% macro date_part(part, date) %}
+strftime('%{{ {'day': 'd', 'month': 'm', 'year': 'Y'}[part] }}', {{ date }})
 {% endmacro %}
 
 {% macro iso_date(value) %}

@@ -231,6 +231,27 @@ trim({{ value }})
 trim(trailing {{ d.text(character) }} from {{ value }})
 {% endmacro %}
 
+{# Every letter in lower case, not only ASCII. The text has neither a capital sigma nor a dotted capital I. #}
+{% macro lower(value) %}
+lower({{ value }})
+{% endmacro %}
+
+{# Replaces every match of a regular expression. #}
+{% macro replace_matches(value, pattern, by) %}
+regexp_replace({{ value }}, {{ d.text(pattern) }}, {{ d.text(by) }})
+{% endmacro %}
+
+{# Without any of the `characters` at either end. #}
+{% macro strip(value, characters) %}
+{% set run = '[' ~ sql.derived.escaped(characters) ~ ']+' %}
+{{ d.replace_matches(value, '^' ~ run ~ '|' ~ run ~ '$', '') }}
+{% endmacro %}
+
+{# With one space for each run of the `characters`. #}
+{% macro squeeze(value, characters) %}
+{{ d.replace_matches(value, '[' ~ sql.derived.escaped(characters) ~ ']+', ' ') }}
+{% endmacro %}
+
 {% macro substring(value, start, length) %}
 substring({{ value }}, {{ start }}, {{ length }})
 {% endmacro %}
@@ -290,6 +311,20 @@ cast({{ value }} as timestamp)
 {# A date or timestamp as whole microseconds since 1970. #}
 {% macro epoch(value, kind) %}
 {{ refuse('The ' ~ d.name ~ ' dialect cannot measure dates. Give `time` a numeric column, or name a dialect that can.') }}
+{% endmacro %}
+
+{# The date that is this many days after 1970-01-01. #}
+{% macro date_of(days) %}
+(date '1970-01-01' + cast({{ days }} as integer))
+{% endmacro %}
+
+{# Its day, month or year. #}
+{% macro date_part(part, date) %}
+extract({{ part }} from {{ date }})
+{% endmacro %}
+
+{# An `epoch` as the clocks of a zone show it. Where this gives nothing, the zone's offsets are written out. #}
+{% macro in_zone(epoch, zone) %}
 {% endmacro %}
 
 {# 2024-01-31 #}

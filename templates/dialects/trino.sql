@@ -45,6 +45,10 @@ cross join unnest(split(cells.cell, {{ d.text(separator) }})) as parts (piece)
 if(typeof({{ value }}) like '%zone', cast(at_timezone(cast({{ value }} as timestamp(6) with time zone), 'UTC') as timestamp(6)), cast({{ value }} as timestamp(6)))
 {% endmacro %}
 
+{% macro date_of(days) %}
+date_add('day', {{ days }}, date '1970-01-01')
+{% endmacro %}
+
 {# date_diff stops at milliseconds, so the fraction of a second is read from the text. #}
 {% macro epoch(value, kind) %}
 {% if kind == 'date' %}

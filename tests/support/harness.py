@@ -18,7 +18,9 @@ class Fitted:
         self.train = self._output(self.encoder.fit_transform, self.source)
 
     def put(self, frame, **storing):
-        return self.engine.put(frame if self.id in frame else frame.assign(id=range(len(frame))), **storing)
+        return self.engine.put(
+            frame if self.id != "id" or "id" in frame else frame.assign(id=range(len(frame))), **storing
+        )
 
     def score(self, frame, **storing):
         return self._output(self.encoder.transform, self.put(frame, **storing))

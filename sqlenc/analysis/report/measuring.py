@@ -54,7 +54,7 @@ class Measurer:
         self.size, self.labels = row.plain_rows.name, row.plain_labels.name
         self.overall = self.categories.stats(())
         sums = [outcome.total.name for outcome in row.outcomes]
-        names = list(dict.fromkeys([self.size, *([self.labels, "label_count", *sums] if sums else [])]))
+        names = list(dict.fromkeys([self.size, *([self.labels, row.labels.name, *sums] if sums else [])]))
         self.totals = dict(zip(names, self._numbers(self.sql.select.picked(self.overall, names)), strict=True))
         self.rows = max(self.totals[self.size], 1)
         # Means are shown for the first of these: the target, or its commonest class.
@@ -82,15 +82,16 @@ class Measurer:
 
     def _target(self) -> Target | None:
         label = self.facts.label
-        if not (label and self.spec.target):
+        if not label:
             return None
         outcome = self.outcomes[0]
         shown = next(iter(label.positives), None) if outcome.place is None else label.classes[outcome.place]
         labelled, mean = int(self.totals[self.labels]), self._mean(self.totals)
-        return Target(self.spec.target.column, label.task, labelled, mean, None if shown is None else str(shown))
+        return Target(self.row.target, label.task, labelled, mean, None if shown is None else str(shown))
 
     def _mean(self, stats: dict[str, Any]) -> float | None:
-        return stats[self.outcomes[0].total.name] / stats["label_count"] if stats.get("label_count") else None
+        labels = stats.get(self.row.labels.name)
+        return stats[self.outcomes[0].total.name] / labels if labels else None
 
     def _section(self, path: Path, features: Features) -> Section:
         encoding, feature = features[0]
@@ -173,7 +174,9 @@ class Measurer:
             return f"k {smoothing.k:g}, f {smoothing.f:g}"
         if smoothing != "auto":
             return f"{smoothing:g} (fixed)"
-        found = self.categories.ask(Lookup(Smoothing(), self.row.inputs.grouping(path), f"m{self.outcomes[0].suffix}"))
+        found = self.categories.ask(
+            Lookup(Smoothing().for_(self.row), self.row.inputs.grouping(path), f"m{self.outcomes[0].suffix}")
+        )
         if not found:
             return "\N{INFINITY}"
         return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
