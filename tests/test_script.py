@@ -9,11 +9,13 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import samples
 import sqlenc
 from engines import PostgreSQL
 from harness import Fitted, assert_same
+from sqlenc.cli import commands
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights"
 TYPED = {
@@ -134,3 +136,15 @@ def test_the_saved_example_is_what_the_command_prints(hash_seed):
     command = [sys.executable, "-m", "sqlenc", "sql", "flights.yml", "flights.csv", "--score", "new_flights"]
     printed = subprocess.run(command, cwd=FLIGHTS, capture_output=True, env=os.environ | {"PYTHONHASHSEED": hash_seed})
     assert printed.stdout == (FLIGHTS / "flights.sql").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("db", "dialect"),
+    [("postgres://me@127.0.0.1:1/shop", "postgresql"), ("hive://127.0.0.1:1", "spark"), ("models.duckdb", "duckdb")],
+)
+def test_the_dialect_is_by_default_that_of_the_database(db, dialect):
+    arguments = ["sql", str(FLIGHTS / "flights.yml"), str(FLIGHTS / "flights.csv")]
+    printed = CliRunner().invoke(commands, arguments, env={"SQLENC_DB": db}).stdout
+    assert printed == sqlenc.script(*arguments[1:], dialect=dialect)
+    with pytest.raises(sqlenc.SpecError, match="no dialect for oracle"):
+        sqlenc.script(TYPED, db="oracle://127.0.0.1:1")

@@ -12,7 +12,7 @@ from sqlenc.cli.options import counted, say
 @click.command()
 @click.argument("spec")
 @click.argument("source", required=False)
-@options.script_dialect
+@click.option("--dialect", metavar="NAME", help="A dialect's name or file.  [default: that of --db]")
 @click.option("--table", metavar="TABLE", help="The training table.  [default: SOURCE's name, else train]")
 @click.option("--score", metavar="TABLE", help="A table of new rows, to encode as well.")
 @options.db
@@ -36,7 +36,7 @@ def sql(spec: str, source: str | None, **given: Any) -> None:
 @click.option("--out", metavar="DIR", required=True, help="A folder of a dbt project's models.")
 @click.option("--train", metavar="REL", required=True, help="The training rows.")
 @click.option("--score", metavar="REL", help="New rows, to encode as well.")
-@options.script_dialect
+@click.option("--dialect", metavar="NAME", help="A dialect's name or file.  [default: that of --db]")
 @click.option("--project", is_flag=True, help="Make DIR a stand-alone dbt project.")
 @click.option("--incremental", is_flag=True, help="Score only the rows that the current fit has not yet scored.")
 @click.option(
@@ -64,6 +64,7 @@ def dbt(spec: str, source: str | None, no_sources: bool, **given: Any) -> None:
     """
     from sqlenc.dbt import export
 
+    given["dialect"] = given["dialect"] or "duckdb"
     done = export(spec, source, declare_sources=not no_sources, **given)
     if not done.changed:
         say(f"{done.folder} is up to date.")

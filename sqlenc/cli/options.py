@@ -23,9 +23,6 @@ db = click.option(
 )
 schema = click.option("--schema", metavar="NAME", help="The schema for the model's tables.")
 dialect = click.option("--dialect", metavar="NAME", help="A dialect's name or file, where --db's own is not known.")
-script_dialect = click.option(
-    "--dialect", metavar="NAME", default="duckdb", show_default=True, help="A dialect's name or file."
-)
 memory_limit = click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB; more spills to disk.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
 

@@ -17,6 +17,7 @@ from sqlenc.errors import SpecError
 from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
+from sqlenc.printing.dialects import dialect_of
 from sqlenc.printing.sample import compiler_for, frozen
 from sqlenc.spec import Spec
 
@@ -31,7 +32,7 @@ def script(
     spec: SpecLike,
     source: Rows = None,
     *,
-    dialect: str = "duckdb",
+    dialect: str | None = None,
     table: str | None = None,
     score: str | None = None,
     db: Database = None,
@@ -41,8 +42,9 @@ def script(
     """A script that fits the spec on `table` and creates <name>_train, and <name>_scored from the table `score`.
 
     `source`, a frame, a file or a table in `db`, is read only for types, classes and vocabularies.
+    The `dialect` is by default that of `db`.
     """
-    spec, d = Spec.load(spec), get_dialect(dialect)
+    spec, d = Spec.load(spec), get_dialect(dialect or dialect_of(db))
     if table is None and isinstance(source, str | os.PathLike):
         table = identifier(Path(source).name.split(".")[0], MAX_BYTES) if is_file(source) else str(source)
     training, new = Table.parse(table or "train", d), Table.parse(score, d) if score else None

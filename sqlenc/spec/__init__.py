@@ -16,6 +16,7 @@ from sqlenc.encoders.base import MAX_FEATURES, Encoding, Feature
 from sqlenc.encoders.hashing import Hash
 from sqlenc.errors import SpecError
 from sqlenc.spec.conflicts import conflicts, conflicts_of_valid_parts
+from sqlenc.spec.dbt import Dbt
 from sqlenc.spec.document import Document, Location
 from sqlenc.spec.faults import Origin, explained, refusal
 
@@ -50,6 +51,8 @@ class Spec(Options):
     """New columns, by name, which serve wherever a source column does."""
     training: Training = Field(default_factory=lambda: Training.model_validate({}))
     encoders: tuple[Annotated[AnyEncoding, Field(discriminator="type")], ...] = Field(min_length=1)
+    dbt: Dbt | None = Field(None, exclude=True, repr=False)
+    """What `sqlenc dbt` passes on to dbt. It is no part of a fitted model."""
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 
@@ -71,7 +74,9 @@ class Spec(Options):
             document = Document(Path(given))
             named = {"name": Path(given).stem} | document.data if isinstance(document.data, dict) else document.data
             return _validated(named, Origin(str(given), document.lines))
-        return _validated(given.to_dict(), given._origin) if isinstance(given, Spec) else _validated(given, Origin())
+        if isinstance(given, Spec):
+            return _validated(given.to_dict() | {"dbt": vars(given).get("dbt")}, given._origin)
+        return _validated(given, Origin())
 
     def fault(self, at: Location, message: str) -> SpecError:
         """An error in this place of the spec, with its line."""
