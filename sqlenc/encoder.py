@@ -11,12 +11,15 @@ from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError, SpecError
 from sqlenc.io.destinations import Destination, Out, destination
 from sqlenc.io.guard import check_file, held_files
+from sqlenc.io.modes import Mode
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
 from sqlenc.model.categories import Categories, mapping
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Model
 from sqlenc.model.store import stored_models
+from sqlenc.operating import changes
+from sqlenc.operating.views import make_view, view_name
 from sqlenc.runs import Addition, Run
 from sqlenc.spec import Spec
 
@@ -39,6 +42,8 @@ class Encoder:
 
     A source is a frame, or the name of a file, glob or table. With `out`, a file or table, rows are written there and
     their number is returned. Otherwise a frame is returned, or with `sparse` a SciPy matrix of the encoded columns.
+    A `mode` writes into a table that is there: "append", "merge" (by id) or "replace". `keep` is how many earlier
+    generations the model keeps from then on, for `rollback`.
     """
 
     _copies: tuple[Model, ...] = ()  # what it has saved, and so may replace
@@ -142,11 +147,12 @@ class Encoder:
         *,
         overwrite: bool = False,
         sparse: bool = False,
+        mode: Mode | None = None,
         keep: int | None = None,
         reading: Reading | None = None,
     ) -> Any:
         """Fit, and encode each training row from only the rows that the scheme lets it see."""
-        to = destination(out, overwrite=overwrite, sparse=sparse)
+        to = destination(out, overwrite=overwrite, sparse=sparse, mode=mode, ids=self.spec.ids)
         return self._change(source, reading, to, keep, overwrite=overwrite)[1]
 
     def update(
@@ -158,6 +164,7 @@ class Encoder:
         force: bool = False,
         out: Out = None,
         overwrite: bool = False,
+        mode: Mode | None = None,
         keep: int | None = None,
         reading: Reading | None = None,
     ) -> bool:
@@ -173,7 +180,7 @@ class Encoder:
         """
         if inexact := [encoding.type for encoding in self.spec.encoders if not encoding.additive]:
             raise ModelError(f"{inexact[0]} cannot be updated exactly. Fit {self.spec.name!r} again, on all the rows.")
-        to = None if out is None else destination(out, overwrite=overwrite)
+        to = destination(out, overwrite=overwrite, mode=mode, ids=self.spec.ids) if out or mode else None
         return self._change(source, reading, to, keep, Addition(None if batch is None else str(batch), relabel, force))[
             0
         ]
@@ -193,7 +200,7 @@ class Encoder:
             raise SpecError(f"`keep` is {keep!r}. Give the number of earlier generations to keep: 0 or more.")
         place, result = self.location, None
         with place.turn, _delivering(to):
-            with place.changing(self.spec.name) as store:
+            with place.changing(self.spec.name, to) as store:
                 work, previous = store.work, self.model if addition else None
                 if previous:
                     store.require_latest(previous)
@@ -209,14 +216,7 @@ class Encoder:
                     result = to.write(work, opened, plan)
                     opened.verify_unchanged()
                 model = store.keeping(built, keep) if built else self.model
-                lags = bool(to and (to.lags(work) if built else store.is_unfinished(model.contents)))
-                if built:
-                    if lags:
-                        store.mark_unfinished(model.contents)
-                    store.commit(model)
-                if to:
-                    to.commit(work)
-                store.clear_older(model.contents)
+                lags = changes.commit(store, model, to, is_new=built is not None)
             self._model, self.rows_written = model, result if isinstance(result, int) else None
         if lags:  # all is written by now, so a failure here is not the fit's
             with suppress(DatabaseError), place.store(self.spec.name, write=True) as store:
@@ -229,7 +229,10 @@ class Encoder:
         Returns False if the stored model is already at `to`, so that a job which names it can be retried.
         """
         with self.location.turn:
-            changed, model = _roll_back(self.location, self.spec.name, to, self.model if to is None else None)
+            with self.location.changing(self.spec.name) as store:
+                if to is None:
+                    store.require_latest(self.model)
+                changed, model = changes.roll_back(store, to)
             self.spec, self._model = model.spec, model
         return changed
 
@@ -240,13 +243,23 @@ class Encoder:
         *,
         overwrite: bool = False,
         sparse: bool = False,
+        mode: Mode | None = None,
+        view: bool = False,
         reading: Reading | None = None,
     ) -> Any:
-        """Encode new rows from the fitted tables. It never reads a label."""
+        """Encode new rows from the fitted tables. It never reads a label.
+
+        With `view`, `out` becomes a view of the table `source`, which follows every refit, update and rollback.
+        """
+        if view:
+            name = view_name(out, mode is not None or sparse)
+            with self.location.turn, self.location.changing(self.spec.name) as store:
+                store.require_latest(self.model)
+                return make_view(store, self.model, source, name, overwrite=overwrite)
 
         def score(model: Model | None) -> Any:
-            to = destination(out, overwrite=overwrite, sparse=sparse)
-            with _delivering(to), self._using(model, write=to.needs_write) as work:
+            to = destination(out, overwrite=overwrite, sparse=sparse, mode=mode, ids=self.spec.ids)
+            with _delivering(to), self._using(model, to) as work:
                 run = Run(model.spec if model else self.spec, work, self.location.files, to, model)
                 opened = run.open(source, reading, scoring=True)
                 result = to.write(work, opened, run.score(opened, to.prepare(work, opened)))
@@ -309,10 +322,10 @@ class Encoder:
                         raise
 
     @contextmanager
-    def _using(self, model: Model | None, *, write: bool = False) -> Iterator[Workspace]:
+    def _using(self, model: Model | None, to: Destination | None = None) -> Iterator[Workspace]:
         """A workspace whose refs are the fitted tables of `model`."""
         try:
-            with self.location.store(self.spec.name, write=write) as store:
+            with self.location.store(self.spec.name, write=bool(to and to.needs_write), to=to) as store:
                 if model:
                     store.use(model)
                 yield store.work
@@ -334,21 +347,9 @@ class Encoder:
             if not overwrite:
                 store.refuse_to_replace(self._copies)
             copy = store.keeping(store.write(model, tables), None)
-            store.commit(copy)
-            store.clear_older(copy.contents)
+            changes.commit(store, copy)
         self._copies += (copy,)
         return self.of(copy, place)
-
-
-def _roll_back(place: ModelLocation, name: str, to: int | None, latest: Model | None) -> tuple[bool, Model]:
-    """Returns whether anything changed, and the model. `latest` is what the caller takes the stored one to be."""
-    with place.changing(name) as store:
-        if latest:
-            store.require_latest(latest)
-        model = store.earlier(to)
-        if changed := model.contents.generation != store.generation:
-            store.roll_back(model)
-    return changed, model
 
 
 @contextmanager
@@ -363,7 +364,10 @@ def _delivering(to: Destination | None) -> Iterator[None]:
 
 
 def load(name: str, db: Database = None, **options: Any) -> Encoder:
-    """The stored model called `name`. `db` defaults to $SQLENC_DB, then to sqlenc.duckdb; `options` are Encoder's."""
+    """The stored model called `name`. `options` are Encoder's.
+
+    Without `db`, it is in $SQLENC_DB or else sqlenc.duckdb, and `schema` defaults to $SQLENC_SCHEMA.
+    """
     place = _stored_in(db, options)
     with place.store(name, write=False) as store:
         return Encoder.of(store.read(), place)
@@ -378,14 +382,17 @@ def list_models(db: Database = None, **options: Any) -> list[Encoder]:
 
 def rollback_model(name: str, db: Database = None, *, to: int | None = None, **options: Any) -> bool:
     """`Encoder.rollback` for a stored model, even one too damaged to load. The other arguments are those of `load`."""
-    return _roll_back(_stored_in(db, options), name, to, None)[0]
+    with _stored_in(db, options).changing(name) as store:
+        return changes.roll_back(store, to)[0]
 
 
 def drop_model(name: str, db: Database = None, **options: Any) -> None:
     """Delete a stored model, even a damaged one. The arguments are those of `load`."""
     with _stored_in(db, options).changing(name) as store:
-        store.drop()
+        changes.drop(store)
 
 
 def _stored_in(db: Database, options: dict[str, Any]) -> ModelLocation:
-    return ModelLocation(default_database() if db is None else db, **options)
+    if db is None:
+        db, options = default_database(), {"schema": os.environ.get("SQLENC_SCHEMA") or None} | options
+    return ModelLocation(db, **options)

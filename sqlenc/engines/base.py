@@ -23,6 +23,7 @@ log = logging.getLogger("sqlenc")
 Ask = Callable[[str], Sequence[Sequence[Any]]]  # runs a SELECT, and gives its rows
 
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
+QUERY = re.compile(r"[\s(]*(select|with)\s.*\bfrom\b", re.IGNORECASE | re.DOTALL)
 
 # Any other type is read as text.
 _KINDS: dict[Kind, str] = {
@@ -70,6 +71,12 @@ class Table:
     @classmethod
     def parse(cls, text: str, dialect: Dialect) -> "Table":
         """As in SQL, a part without quotes takes the engine's own case."""
+        if QUERY.match(text):
+            raise DataError(
+                "That is a query, and sqlenc takes the name of a table or view. Save the query as a view, with "
+                "`create view NAME as ...`, and give its name. A spec can also pick training rows with `where`, and "
+                "add columns with `derive`."
+            )
         if not re.fullmatch(rf"({_PART})(\.({_PART})){{0,2}}", text):
             raise DataError(
                 f"{text!r} is not the name of a table. Write it as table, schema.table or catalog.schema.table."
@@ -130,7 +137,8 @@ class Session(ABC):
             raise
         except self.failures as error:
             reason = self.explain(error)
-            advice = [text for pattern, text in self.dialect.advice.items() if re.search(pattern, reason)]
+            matches = ((re.search(pattern, reason), text) for pattern, text in self.dialect.advice.items())
+            advice = [found.expand(text) for found, text in matches if found]
             failure = DatabaseError(" ".join([f"{self.dialect.name} failed while {what}: {reason}", *advice]), sql)
             try:
                 raise failure from None

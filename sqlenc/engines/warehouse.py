@@ -1,5 +1,6 @@
 """Any database that SQLAlchemy reaches. Rows stay there, unless the source or the destination is local."""
 
+import re
 import warnings
 import weakref
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,14 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _REFLECTED = {sa.Boolean: "boolean", sa.Integer: "bigint", sa.Float: "double", sa.Date: "date"}
+_NOT_LET_IN = re.compile(
+    r"authentication failed|no password supplied|using password:|login failed|incorrect username or password",
+    re.IGNORECASE,
+)
+_PASSWORD_PLACES = {
+    **dict.fromkeys(["postgresql", "redshift"], "leave it out of the URL, and put it in ~/.pgpass or $PGPASSWORD"),
+    **dict.fromkeys(["mysql", "mariadb"], "put it in ~/.my.cnf, and end the URL with ?read_default_file=~/.my.cnf"),
+}
 
 
 class WarehouseSession(RemoteSession):
@@ -123,4 +132,11 @@ class Warehouse(Backend):
         except Exception as error:  # drivers raise their own errors here, and the system's
             found = str(getattr(error, "orig", None) or error).strip() or type(error).__name__
         reason = urls.without_secrets(found, self._engine.url).splitlines()[0]
-        raise DatabaseError(f"Cannot connect to {self.label}: {reason} Check the URL, and that the server is running.")
+        fix = "Check the URL, and that the server is running."
+        if _NOT_LET_IN.search(found):
+            elsewhere = _PASSWORD_PLACES.get(self.dialect.name, "put the whole URL in $SQLENC_DB")
+            fix = (
+                "The server is running, but did not accept the user or the password. In a URL, write @ as %40 and "
+                f"% as %25. To keep the password off the command line, {elsewhere}."
+            )
+        raise DatabaseError(f"Cannot connect to {self.label}: {reason} {fix}")

@@ -29,6 +29,7 @@ class Workspace:
         self.refs: dict[str, Table] = {}
         self.reads_source_once = False  # set for a source that may give other rows each time, and has no copy
         self.in_place = False  # set while a view is compiled: it reads the source itself, whatever rows that has
+        self.is_dry = False  # set for a dry run, which may not even try things out
         self.gathered: pa.Table | None = None  # with coded keys, the rows that a result is selected from
         self._prefix = f"sqlenc_tmp__{int(time.time()):08x}_{secrets.token_hex(3)}__"
         self._scratch: dict[Table, None] = {}  # in the order in which they were named
@@ -197,6 +198,17 @@ class Workspace:
         if not (d.transactional or d.exchange("", "", "")):  # the others need not list their views
             return True
         return bool(self.session.query(d.views_named(table.namespace, table.name), f"examining {table}"))
+
+    def view_definition(self, table: Table) -> str | None:
+        """None if there is no such view, or the dialect cannot tell. It is empty for a user who may not see it."""
+        select = self.d.view_definition(table.sql(self.d), table.namespace, table.name)
+        found = self.session.query(select, f"examining {table}") if select else ()
+        return str(found[0][0] or "") if found else None
+
+    def lock(self, namespace: tuple[str, ...], name: str, what: str) -> bool:
+        """Hold back the other writers of something. False if it had to wait, and so may not see what they wrote."""
+        select = self.d.lock(namespace, name)
+        return not select or bool(self.session.query(select, f"waiting for other writers of {what}")[0][0])
 
     def sweep(self, namespace: tuple[str, ...], names: Sequence[str]) -> None:
         """Drop the scratch tables, among `names`, of runs that were killed."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from sqlenc.engines.base import QUERY
 from sqlenc.errors import DatabaseError, DataError, listed
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "txt": "csv", "jsonl": "json", "ndjson": "json", "json": "json"}
@@ -129,7 +130,8 @@ def is_file(name: str | os.PathLike[str]) -> bool:
         return True
     if name.endswith(('"', "`")):
         return False
-    return bool(re.search(r"[/\\*]", name)) or DataFile(Path(name)).extension in (*_FORMATS, *_WORKBOOKS, *_FOREIGN)
+    is_path = bool(re.search(r"[/\\*]", name)) and not QUERY.match(name)
+    return is_path or DataFile(Path(name)).extension in (*_FORMATS, *_WORKBOOKS, *_FOREIGN)
 
 
 def find(pattern: str) -> list[DataFile]:

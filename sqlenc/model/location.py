@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from sqlenc.compiler.dialects import get_dialect
@@ -11,6 +11,7 @@ from sqlenc.engines.base import Backend, Table
 from sqlenc.engines.duck import Duck
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io.datafile import is_file
+from sqlenc.io.destinations import Destination
 from sqlenc.model.store import Store
 
 
@@ -38,15 +39,15 @@ class ModelLocation:
                 yield work
 
     @contextmanager
-    def store(self, name: str, *, write: bool) -> Iterator[Store]:
-        with self.workspace(write=write) as work:
-            yield Store(work, name, self.backend.label)
-
-    @contextmanager
-    def changing(self, name: str) -> Iterator[Store]:
-        """The store of a model that is to be replaced. Where the engine has locks, its writers take turns."""
+    def store(self, name: str, *, write: bool, to: Destination | None = None, lock: bool = False) -> Iterator[Store]:
+        """Where the engine has locks, the writers of `to` take turns; with `lock`, so do those of the model."""
         while True:
-            with self.store(name, write=True) as store:
-                if store.lock():
+            with self.workspace(write=write) as work:
+                store = Store(work, name, self.backend.label)
+                if (not lock or store.lock()) and (to is None or to.lock(work)):
                     yield store
                     return
+
+    def changing(self, name: str, to: Destination | None = None) -> AbstractContextManager[Store]:
+        """The store of a model that is to be replaced."""
+        return self.store(name, write=True, to=to, lock=True)

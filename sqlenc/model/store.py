@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from sqlenc.compiler.names import digest, identifier, shorten
 from sqlenc.engines.base import Subquery, Table, log
+from sqlenc.engines.grants import Grants, grant, grants_on
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError, listed, suggest
 from sqlenc.model.manifest import Contents, Model, damaged
@@ -143,8 +144,7 @@ class Store:
 
     def lock(self) -> bool:
         """Hold back other writers of this model. False if it had to wait, and so may not see what they wrote."""
-        select = self.work.d.lock(self.work.schema, self._stem)
-        return not select or bool(self.work.session.query(select, f"waiting for other writers of {self.name!r}")[0][0])
+        return self.work.lock(self.work.schema, self._stem, repr(self.name))
 
     def use(self, model: Model) -> None:
         """Make the model's tables the workspace's refs."""
@@ -208,16 +208,39 @@ class Store:
             keep = (self._readable(self.generation) or model).contents.keep
         return Model(model.spec, replace(model.contents, keep=keep))
 
+    def write_text(self, table: Table, text: str, what: str) -> None:
+        """Make a table of the form that a manifest has."""
+        work, size = self.work, max(_PART_SIZE, len(text) // _MAX_PARTS + 1)
+        parts = work.d.sql.store.manifest([text[start : start + size] for start in range(0, len(text), size)])
+        work.session.query(work.d.create_table(work.keep(table).sql(work.d), parts), f"writing {what}")
+
+    def _pass_on_grants(self, contents: Contents) -> Grants:
+        """Each new table gets the grants of its step's old one; failing that, the manifest's, which are returned."""
+        if not self.generation:
+            return ()
+        before, manifest = self._readable(self.generation), self._table(str(self.generation))
+        old = self.tables(before.contents) if before else {}
+        found = grants_on(self.work.session, self.work.schema, [each.name for each in (manifest, *old.values())])
+        for step, table in self.tables(contents).items():
+            grant(self.work.session, table, found.get(old.get(step, manifest).name, ()))
+        return found.get(manifest.name, ())
+
+    def note(self, name: str) -> Table:
+        """A table that outlasts every generation."""
+        return self._table(f"0_0000__{name}")
+
+    def notes(self) -> list[Table]:
+        return [Table(self.work.schema, name) for name, (generation, _) in self._own().items() if generation == 0]
+
     def commit(self, model: Model) -> None:
         """Make `model`, whose tables have been written, the stored one."""
-        work, text, generation = self.work, model.to_json(), model.contents.generation
-        size = max(_PART_SIZE, len(text) // _MAX_PARTS + 1)
-        parts = work.d.sql.store.manifest([text[start : start + size] for start in range(0, len(text), size)])
-        pending, manifest = work.keep(self.table(model.contents, "manifest")), self._table(str(generation))
-        work.session.query(work.d.create_table(pending.sql(work.d), parts), "writing the manifest")
+        work, generation = self.work, model.contents.generation
+        pending, manifest = self.table(model.contents, "manifest"), self._table(str(generation))
+        self.write_text(pending, model.to_json(), "the manifest")
+        grants = self._pass_on_grants(model.contents)
         if not work.try_rename(pending, manifest):
             raise self._outrun()
-        work.keep(manifest)
+        grant(work.session, work.keep(manifest), grants)
         self._manifests[generation] = model
         if work.d.transactional:  # which shows no rival's tables, and lets none commit under the same name
             self._listing.append(manifest.name)
@@ -300,15 +323,18 @@ class Store:
         return stored
 
 
+def read_text(work: Workspace, table: Table, what: str) -> str:
+    parts = work.session.query(work.d.sql.store.read_manifest(table.sql(work.d)), f"reading {what}")
+    return "".join(str(part) for (part,) in parts)
+
+
 def _read(work: Workspace, manifest: Table, name: str) -> Model:
-    select = work.d.sql.store.read_manifest(manifest.sql(work.d))
     try:
-        parts = work.session.query(select, f"reading the manifest of {name!r}")
+        return Model.from_json(read_text(work, manifest, f"the manifest of {name!r}"), name)
     except DatabaseError as error:
         if not re.search(work.d.no_table, str(error)):
             raise
         raise ModelError(f"The model {name!r} was replaced or dropped while it was read. Load it again.") from None
-    return Model.from_json("".join(str(part) for (part,) in parts), name)
 
 
 def stored_models(work: Workspace) -> list[Model]:

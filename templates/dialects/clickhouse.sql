@@ -126,6 +126,10 @@ where database = {{ d.database(namespace) }}
 {{ d.list_tables(namespace) }} and name = {{ d.text(name) }} and not match(engine, 'MergeTree$|Log$|^Memory$')
 {% endmacro %}
 
+{% macro view_definition(table, namespace, name) %}
+select as_select from system.tables where database = {{ d.database(namespace) }} and name = {{ d.text(name) }} and engine = 'View'
+{% endmacro %}
+
 {# A Merge table is made of the tables of a database whose names match a regular expression. #}
 {% macro ties(table, namespace, name) %}
 select 'partitioned', name

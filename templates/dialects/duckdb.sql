@@ -139,10 +139,14 @@ where {{ d.within(namespace) }} and table_name = {{ d.text(name) }} and sql not 
     and lower(table_name) not in (select lower(view_name) from duckdb_views() where temporary)
 {% endmacro %}
 
+{% macro view_definition(table, namespace, name) %}
+select sql from duckdb_views() where {{ d.within(namespace) }} and view_name = {{ d.text(name) }}
+{% endmacro %}
+
 {% macro ties(table, namespace, name) %}
 select 'view', view_name from duckdb_views() where {{ d.within(namespace) }} and view_name = {{ d.text(name) }}
 union all
-select 'needed', 'a foreign key of ' || table_name
+select 'referenced', 'a foreign key of ' || table_name
 from duckdb_constraints()
 where {{ d.within(namespace) }} and lower(referenced_table) = lower({{ d.text(name) }}) and table_name <> {{ d.text(name) }}
 {% endmacro %}

@@ -6,7 +6,10 @@
     'set max_sort_length = 16384, sort_buffer_size = 8388608',
 ] %}
 {% set resets = ['set max_sort_length = @sqlenc_length, sort_buffer_size = @sqlenc_buffer'] %}
+{% set changes_rows = true %}
 {% set advice = {
+    'CREATE command denied': 'Name a database in which this user may create tables, with --schema (schema=) for the model '
+        ~ 'and in --out for the rows. Or ask an administrator for CREATE, ALTER, DROP, INDEX, INSERT and SELECT on this one.',
     'FUNCTION .*md5 does not exist': 'Hashing, sketches and text ids need MD5, which MySQL has only as a component since 9.6. '
         ~ "Ask an administrator to run: INSTALL COMPONENT 'file://component_classic_hashing'",
 } %}
@@ -145,12 +148,33 @@ where table_schema = {{ d.database(namespace) }}
 {{ d.list_tables(namespace) }} and table_name = {{ d.text(name) }} and (engine is null or lower(engine) = 'mrg_myisam')
 {% endmacro %}
 
+{% macro view_definition(table, namespace, name) %}
+select view_definition
+from information_schema.views
+where table_schema = {{ d.database(namespace) }} and table_name = {{ d.text(name) }}
+{% endmacro %}
+
+{# A role of MariaDB's has no host. The catalog does not escape names, so those that would need it are left out. #}
+{% macro grants(namespace, names) %}
+select table_name, group_concat(privilege_type), replace(grantee, {{ d.text("@''") }}, ''), is_grantable = 'YES'
+from information_schema.table_privileges
+where table_schema = {{ d.database(namespace) }} and table_name in ({% for name in names %}{{ d.text(name) }}{{ ', ' if not loop.last }}{% endfor %})
+    and grantee regexp {{ d.text("^'[-[:alnum:]_.@ ]+'@'[-[:alnum:]_.:/%]*'$") }}
+    and replace(grantee, {{ d.text("'") }}, '') <> current_user()
+group by table_name, grantee, is_grantable
+{% endmacro %}
+
 {% macro ties(table, namespace, name) %}
+select 'untransacted', tables.engine
+from information_schema.tables as tables
+inner join information_schema.engines as engines on engines.engine = tables.engine
+where tables.table_schema = {{ d.database(namespace) }} and tables.table_name = {{ d.text(name) }} and engines.transactions <> 'YES'
+union all
 select 'partitioned', partition_name
 from information_schema.partitions
 where table_schema = {{ d.database(namespace) }} and table_name = {{ d.text(name) }} and partition_name is not null
 union all
-select 'needed', concat('a foreign key of ', table_name)
+select 'referenced', concat('a foreign key of ', table_name)
 from information_schema.referential_constraints
 where unique_constraint_schema = {{ d.database(namespace) }} and referenced_table_name = {{ d.text(name) }}
     and table_name <> referenced_table_name

@@ -6,9 +6,18 @@ select has_database_privilege(current_database(), 'temporary') and current_setti
 {% endset %}
 {% set isolation = 'REPEATABLE READ' %}
 {% set traces_views = true %}
+{% set views_keep_columns = true %}
 {% set advice = {
     'deadlock detected': 'Another run needed the same tables, and this one changed nothing. Run it again.',
-    'cannot drop table .*sqlenc_.* depend on it': 'Each fit replaces the tables of its model, so drop what depends on them.',
+    'cannot drop table .*sqlenc_.* depend on it': 'Each fit replaces the tables of its model, so drop what depends on them. '
+        ~ 'For a view that follows the model, use `transform --view`.',
+    'cannot drop view .* depend on it': 'A view is dropped with its model, or when its columns change. First drop what reads it.',
+    'permission denied for schema (.+)': 'Name a schema in which this user may create tables, with --schema (schema=) for the '
+        ~ 'model and in --out for the rows. Or ask its owner to run: GRANT USAGE, CREATE ON SCHEMA \\1 TO the user. '
+        ~ 'To read it, USAGE is enough.',
+    'schema ".*" does not exist|no schema has been selected': 'Name one that exists and that this user may use, with --schema '
+        ~ '(schema=) for the model and in --out for the rows.',
+    'must be owner of table (?!sqlenc_)': 'To write into a table that another role owns, use --mode replace.',
 } %}
 {# The planner has no statistics on NULL-safe keys, and would sort every row for each join and compile each query.
    Its sample can miss a small feature of a stack, which it would then loop over for every row. #}
@@ -156,6 +165,27 @@ where locks.pid = pg_backend_pid() and locks.locktype = 'relation'
     and (pg_identify_object(cast('pg_class' as regclass), locks.relation, 0)).type in ('table', 'materialized view')
 {% endset %}
 
+{% macro view_definition(table, namespace, name) %}
+select pg_get_viewdef(oid) from pg_catalog.pg_class where oid = to_regclass({{ d.text(table) }}) and relkind in ('v', 'm')
+{% endmacro %}
+
+{# A table without a list of grants has those of its owner. #}
+{% macro grants(namespace, names) %}
+select
+    relations.relname,
+    string_agg(distinct granted.privilege_type, ', '),
+    case when granted.grantee = 0 then 'public' else cast(cast(granted.grantee as regrole) as text) end,
+    granted.is_grantable
+from pg_catalog.pg_class as relations
+cross join aclexplode(coalesce(relations.relacl, acldefault('r', relations.relowner))) as granted
+where (granted.grantee = 0 or pg_get_userbyid(granted.grantee) <> current_user) and relations.oid in (
+{% for name in names %}
+    to_regclass({{ d.text((d.quote(namespace[-1]) ~ '.' if namespace else '') ~ d.quote(name)) }}){{ ',' if not loop.last }}
+{% endfor %}
+)
+group by relations.relname, granted.grantee, granted.is_grantable
+{% endmacro %}
+
 {# Whatever the source has read, even through a function, is locked. A table's own constraints go with it. #}
 {% macro ties(table, namespace, name) %}
 {% set oid = 'cast(' ~ d.text(table) ~ ' as regclass)' %}
@@ -167,7 +197,9 @@ select 'child', cast(cast(inhparent as regclass) as text) from pg_catalog.pg_inh
 union all
 select 'parent', cast(cast(inhrelid as regclass) as text) from pg_catalog.pg_inherits where inhparent = {{ oid }}
 union all
-select 'needed', replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '')
+select
+    case when classid = cast('pg_constraint' as regclass) then 'referenced' else 'needed' end,
+    replace(pg_describe_object(classid, objid, 0), 'rule _RETURN on ', '')
 from pg_catalog.pg_depend
 where refobjid in ({{ oid }}, (select reltype from pg_catalog.pg_class where oid = {{ oid }})) and objid <> {{ oid }}
 group by classid, objid

@@ -2,6 +2,7 @@
 {% set column_types = {'timestamp': 'timestamp_ntz', 'zoned': 'timestamp_tz'} %}
 {# REAL and FLOAT4 are other names for DOUBLE. #}
 {% set float32 = '' %}
+{% set changes_rows = true %}
 {% set no_table = "(Object|Table) '.*' does not exist" %}
 
 {# Only an ASCII name can be written without quotes. #}

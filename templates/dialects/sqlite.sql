@@ -161,10 +161,17 @@ select name from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and 
 select 1 from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and rootpage > 0
 {% endmacro %}
 
+{% macro replace_view(view, select) %}
+{% endmacro %}
+
+{% macro view_definition(table, namespace, name) %}
+select sql from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and type = 'view'
+{% endmacro %}
+
 {% macro ties(table, namespace, name) %}
 select 'view', name from {{ d.catalog(namespace) }} where name = {{ d.text(name) }} and type = 'view'
 union all
-select 'needed', 'a foreign key of ' || tables.name
+select 'referenced', 'a foreign key of ' || tables.name
 from {{ d.catalog(namespace) }} as tables, pragma_foreign_key_list(tables.name, {{ d.text(namespace | join('.') or 'main') }}) as foreign_keys
 where tables.rootpage > 0 and tables.name <> {{ d.text(name) }} and foreign_keys."table" = {{ d.text(name) }} collate nocase
 {% endmacro %}

@@ -13,6 +13,10 @@
 {% set sorts_stacks = false %}
 {# Can CREATE, DROP and RENAME be rolled back? Then a whole run is one transaction. #}
 {% set transactional = false %}
+{# If not, can a DELETE and an INSERT be one transaction? The modes merge and replace need one or the other. #}
+{% set changes_rows = false %}
+{# Does `replace_view` fail if a view's columns would change? It is then dropped and made again. #}
+{% set views_keep_columns = false %}
 {# Must each statement be committed on its own, whichever way the connection was set up? #}
 {% set autocommit = false %}
 {# What becomes a temporary object, which takes no schema: scratch, upload or both. #}
@@ -41,7 +45,7 @@
 {% set query_settings = '' %}
 {# Ends a CTE that the engine must not merge into its reader, copying its expressions or adding up their joins. #}
 {% set fence = '' %}
-{# What to tell the user when an error matches a regular expression. #}
+{# What to tell the user when an error matches a regular expression, whose groups it may quote. #}
 {% set advice = {} %}
 {# A regular expression for the error that says there is no such table. #}
 {% set no_table = "(?i)(relation|table) \\S+ does(n't| not) exist|unknown table|table_or_view_not_found" %}
@@ -407,6 +411,12 @@ drop table if exists {{ table }}
 drop view if exists {{ table }}
 {% endmacro %}
 
+{# Makes a view, or changes it in one step. Without it, a view is dropped and made again. #}
+{% macro replace_view(view, select) %}
+create or replace view {{ view }} as
+{{ select }}
+{% endmacro %}
+
 {# `table` and `new_table` carry their schema; `new_name` does not. #}
 {% macro rename(table, new_name, new_table) %}
 alter table {{ table }} rename to {{ new_name }}
@@ -460,10 +470,20 @@ where table_name = {{ d.text(name) }}
 {# Can sqlenc tell which tables a view reads? If not, it tries the view with the destination renamed. #}
 {% set traces_views = false %}
 
-{# A row for each reason not to replace a table: read, view, partitioned, child, parent or needed, and the other party. #}
+{# A row with the text of the view of this name, if there is one. Without it, sqlenc makes no views. #}
+{% macro view_definition(table, namespace, name) %}
+{% endmacro %}
+
+{# A row for each grant on these tables to someone else: the table's name, the privileges and the grantee as GRANT
+   spells them, and whether they may be passed on. #}
+{% macro grants(namespace, names) %}
+{% endmacro %}
+
+{# A row for each reason not to replace a table or its rows, and the other party: read, view, partitioned, child,
+   parent, needed, referenced (by a foreign key) or untransacted. #}
 {% macro ties(table, namespace, name) %}
 {% endmacro %}
 
-{# A SELECT that holds back other writers of a model until the transaction ends. It gives false if it had to wait. #}
+{# A SELECT that holds back other writers of a model or a table until the transaction ends. It gives false if it had to wait. #}
 {% macro lock(namespace, name) %}
 {% endmacro %}
