@@ -10,13 +10,15 @@ from sqlenc.engines import Database, default_database
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError, SpecError
 from sqlenc.io.destinations import Destination, Out, destination
+from sqlenc.io.figures import write_frame
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.modes import Mode
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
-from sqlenc.model.categories import Categories, mapping
+from sqlenc.model.categories import Categories
 from sqlenc.model.location import ModelLocation
 from sqlenc.model.manifest import Model
+from sqlenc.model.mapping import mapping
 from sqlenc.model.store import stored_models
 from sqlenc.operating import changes
 from sqlenc.operating.views import make_view, view_name
@@ -276,16 +278,35 @@ class Encoder:
 
         return self._inspect(lambda categories: inverse(categories, frame))
 
-    def mapping(self, column: str | Sequence[str]) -> Any:
+    def mapping(self, column: str | Sequence[str], out: Out = None, *, overwrite: bool = False) -> Any:
         """A pandas frame of each fitted category of a column or cross, its counts, and what `transform` gives it."""
-        return self._inspect(lambda categories: mapping(categories, column))
+        return self._hand_over(self._inspect(lambda categories: mapping(categories, column)), out, overwrite)
+
+    def summary(self, out: Out = None, *, overwrite: bool = False) -> Any:
+        """A pandas frame of each encoded column and cross, with how much it says about the target."""
+        from sqlenc.analysis.report.summary import summary
+
+        return self._hand_over(self._inspect(summary), out, overwrite)
+
+    def _hand_over(self, frame: Any, out: Out, overwrite: bool) -> Any:
+        if out is None:
+            return frame
+        to = destination(out, overwrite=overwrite)
+        with _delivering(to), self._using(None, to) as work:
+            return write_frame(work, frame, to, self.location.files)
 
     def report(
-        self, source: Rows = None, out: Out = None, *, overwrite: bool = False, reading: Reading | None = None
+        self,
+        source: Rows = None,
+        out: Out = None,
+        *,
+        target: str | None = None,
+        overwrite: bool = False,
+        reading: Reading | None = None,
     ) -> "Report":
         """An HTML page on each encoded column, which is saved if `out` names a file.
 
-        With a `source` of new rows, it also shows how they differ.
+        With a `source` of new rows, it also shows how they differ. It is about one `target`, by default the first.
         """
         from sqlenc.analysis.report import Report
 
@@ -296,7 +317,7 @@ class Encoder:
                 held = {**self.location.files, **held_files(work, opened)}
                 if out is not None:
                     check_file(Path(out).expanduser(), held, overwrite=overwrite)
-                return Report(model, work, opened, held)
+                return Report(model, work, opened, held, target)
 
         page = self._steadily(measure)
         if out is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sqlenc.cli import exports, models, rows, specs
+from sqlenc.cli import exports, mappings, models, rows, specs
 from sqlenc.errors import SqlencError, without_passwords
 
 _DATABASES = ("--db", "--to")
@@ -58,6 +58,7 @@ for command in (
     rows.update,
     models.rollback,
     models.report,
+    mappings.mapping,
     exports.sql,
     exports.dbt,
     models.list_models,

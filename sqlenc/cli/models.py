@@ -14,10 +14,13 @@ from sqlenc.io.reading import Reading
 @click.argument("name")
 @click.argument("source", required=False)
 @click.option("--out", metavar="FILE.html", required=True, help="Where the report goes.")
+@click.option("--target", metavar="COLUMN", help="Which of several targets it is about.  [default: the first]")
 @options.overwrite
 @options.location
 @options.reading
-def report(name: str, source: str | None, out: str, overwrite: bool, reading: Reading, **location: Any) -> None:
+def report(
+    name: str, source: str | None, out: str, target: str | None, overwrite: bool, reading: Reading, **location: Any
+) -> None:
     """Write an HTML report on a model.
 
     With a SOURCE of new rows, it also shows their unseen share and their drift from training.
@@ -26,7 +29,7 @@ def report(name: str, source: str | None, out: str, overwrite: bool, reading: Re
     Example:
       sqlenc report clicks today.csv --out clicks.html
     """
-    sqlenc.load(name, **location).report(source, out, overwrite=overwrite, reading=reading)
+    sqlenc.load(name, **location).report(source, out, target=target, overwrite=overwrite, reading=reading)
     say(f"Wrote the report on {name!r} to {out}.")
 
 

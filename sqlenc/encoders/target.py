@@ -1,21 +1,15 @@
 """Encoders made of a category's mean target: target, histogram and woe."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from sqlenc.compiler.expressions import Expr, column, d, sql
+from sqlenc.compiler.expressions import d, sql
 from sqlenc.compiler.facts import Task, spell
-from sqlenc.compiler.joins import select
 from sqlenc.compiler.names import identifier
-from sqlenc.compiler.queries import Query
-from sqlenc.compiler.requests import ALL_ROWS, Grouping
-from sqlenc.compiler.row import Outcome, Reader, Row
-from sqlenc.compiler.schemes import Scheme
-from sqlenc.compiler.tables import Lookup, Table
-from sqlenc.encoders.base import Cross, Feature, Output
+from sqlenc.encoders.base import Cross, Output
 from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing, Supervised
 from sqlenc.errors import SpecError
 
@@ -87,36 +81,6 @@ class Histogram(Smoothed):
             yield Output(("histogram", *row.parts, name), share, description)
 
 
-@dataclass(frozen=True)
-class Information(Table):
-    """Each feature's information value: the sum over its categories of (p / P - q / Q) * woe."""
-
-    name, by_category = "information", False
-
-    regularization: float
-
-    def term(self, row: Row, outcome: Outcome, overall: Reader) -> Expr:
-        """What a category of the table `stats` adds."""
-        reads = lambda measure: column("stats", measure.name), overall
-        sums = [row.effective(read, measure) for read in reads for measure in (row.labels, outcome.total)]
-        return sql.formulas.information(*sums, self.regularization)
-
-    def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
-        row = scheme.row.of(self.target)
-        terms = {
-            f"information_value{each.suffix}": self.term(row, each, lambda measure: scheme.seen(measure, ALL_ROWS))
-            for each in row.outcomes
-        }
-        parts = select(
-            scheme.visible,
-            "stats",
-            {"feature": column("stats", "feature"), **terms},
-            scheme.stats.among("stats", groups),
-        )
-        summed = sql.schemes.summed(Query("parts", "", parts), (), {name: column("stats", name) for name in terms})
-        return Query(self.name, "Each feature's information value.", summed, (), tuple(terms), len(groups))
-
-
 class WeightOfEvidence(Supervised):
     """The log of the category's share of the positives over its share of the negatives."""
 
@@ -125,10 +89,6 @@ class WeightOfEvidence(Supervised):
     """Added to the category's positives and negatives, which keeps the value finite."""
 
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
-
-    def extras(self, row: Row, feature: Feature) -> list[Expr]:
-        information = Lookup(Information(self.regularization).for_(row), row.inputs.grouping(feature.columns), "")
-        return [*super().extras(row, feature), information]
 
     def values(self, seen: Evidence) -> Iterator[Output]:
         row = seen.row

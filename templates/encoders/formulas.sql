@@ -33,10 +33,17 @@ coalesce(
 case when {{ n }} > 0 then {{ d.ln(positives ~ ' / (' ~ negatives ~ ')') }} else 0 end
 {% endmacro %}
 
-{# A category's part of the information value: (p / P - q / Q) * woe. #}
-{% macro information(n, p, all_n, all_p, a) %}
-({{ p }} / nullif({{ all_p }}, 0) - ({{ n }} - {{ p }}) / nullif({{ all_n }} - {{ all_p }}, 0))
-        * {{ sql.formulas.woe(n, p, all_n, all_p, a) }}
+{# A category's part of the information value: (p / P - q / Q) * ln((p / P) / (q / Q)). Where it lacks a class that
+   would be infinite, so the `regularized` weight of evidence stands for the logarithm. The margin is for sums of
+   weights, which may differ in their last digits. #}
+{% macro information(n, p, all_n, all_p, regularized) %}
+{% set positives = p ~ ' / nullif(' ~ all_p ~ ', 0)' %}
+{% set negatives = '(' ~ n ~ ' - ' ~ p ~ ') / nullif(' ~ all_n ~ ' - ' ~ all_p ~ ', 0)' %}
+({{ positives }} - {{ negatives }}) * case
+        when {{ p }} > 0 and {{ n }} - {{ p }} > {{ d.number(1e-13) }} * {{ n }}
+        then {{ d.ln(positives ~ ' / (' ~ negatives ~ ')') }}
+        else {{ regularized }}
+    end
 {% endmacro %}
 
 {# (p + a) / (q + a); NULL if a = 0 leaves it undefined. #}

@@ -67,8 +67,8 @@ def test_the_figures_of_a_binary_target(engine):
     ]
     assert (profile.sample[0].mean, profile.sample[0].smoothed) == pytest.approx((0.8, (16 + 4 * 21 / 40) / 24))
     assert profile.signal.explained == pytest.approx(slowly_explained(c, y))
-    counts = [(16, 4), (3, 12), (1, 3), (1, 0)]
-    information = sum((p / 21 - q / 19) * math.log((p + 1) / 23 / ((q + 1) / 21)) for p, q in counts)
+    information = sum((p / 21 - q / 19) * math.log(p / 21 / (q / 19)) for p, q in [(16, 4), (3, 12), (1, 3)])
+    information += 1 / 21 * math.log(2 / 23 / (1 / 21))  # d has no negatives
     assert profile.signal.information == pytest.approx(information)
     shares = [((old + 0.5) / 40, (now + 0.5) / 10) for old, now in [(20, 2), (15, 5), (5, 3)]]
     assert profile.drift.stability == pytest.approx(sum((a - b) * math.log(a / b) for a, b in shares))

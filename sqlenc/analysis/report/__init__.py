@@ -13,15 +13,16 @@ from sqlenc.engines.workspace import Workspace
 from sqlenc.io.guard import Held, check_file
 from sqlenc.io.partial import PartialFile
 from sqlenc.io.sources import Opened
+from sqlenc.model.categories import Categories
 from sqlenc.model.manifest import Model
 
 
 class Report:
     """A page without scripts, which loads nothing. `figures` holds its numbers."""
 
-    def __init__(self, model: Model, work: Workspace, opened: Opened | None, held: Held) -> None:
+    def __init__(self, model: Model, work: Workspace, opened: Opened | None, held: Held, target: str | None) -> None:
         """The model's tables are the refs of `work`, where any new rows are open too."""
-        self.figures = measuring.Measurer(model, work, opened).figures()
+        self.figures = measuring.Measurer(Categories(model, work), target, opened).figures()
         self._model, self._held = model, held
 
     def __repr__(self) -> str:

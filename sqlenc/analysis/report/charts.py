@@ -9,6 +9,7 @@ from sqlenc.analysis.report.figures import Category, Profile, Target
 WIDTH, HEIGHT = 480, 270
 LEFT, RIGHT, TOP, BOTTOM = 52, 468, 10, 230
 _INSET = 10  # keeps marks off the axes
+_LETTER, _LONGEST_NAME = 6, 24  # a letter's width, and how many a tick has at most
 
 Tick = tuple[float, str]
 
@@ -37,21 +38,34 @@ class Chart:
 
 
 def chart(profile: Profile, target: Target | None) -> Chart | None:
-    """Raw and smoothed means by count; without labels, counts by rank."""
+    """Raw and smoothed means by count; without labels, counts by rank. Bins stand in their order."""
     if target and target.mean is not None and (known := [each for each in profile.sample if each.mean is not None]):
         means = [value for each in known for value in (each.mean, each.smoothed) if value is not None]
-        x = _logarithmic([each.labelled for each in known], LEFT + _INSET, RIGHT - _INSET)
+        across, ticks = _in_order(known) if profile.is_ordered else _by_count([each.labelled for each in known])
         y = _linear([target.mean, *means], BOTTOM - _INSET, TOP + _INSET)
         marks = []
-        for each in known:
-            smoothed = None if each.smoothed is None else y.at(each.smoothed)
-            marks.append(Mark(each, x.at(each.labelled), y.at(each.mean or 0), smoothed))
-        return Chart(x.ticks, y.ticks, marks, True, y.at(target.mean))
+        for each, x in zip(known, across, strict=True):
+            marks.append(Mark(each, x, y.at(each.mean or 0), None if each.smoothed is None else y.at(each.smoothed)))
+        return Chart(ticks, y.ticks, marks, True, y.at(target.mean))
     if not (counted := [each for each in profile.sample if each.rows]):
         return None
-    x = _logarithmic([each.place for each in counted], LEFT + _INSET, RIGHT - _INSET)
+    across, ticks = _in_order(counted) if profile.is_ordered else _by_count([each.place for each in counted])
     y = _logarithmic([each.rows for each in counted], BOTTOM - _INSET, TOP + _INSET)
-    return Chart(x.ticks, y.ticks, [Mark(each, x.at(each.place), y.at(each.rows)) for each in counted], False)
+    marks = [Mark(each, x, y.at(each.rows)) for each, x in zip(counted, across, strict=True)]
+    return Chart(ticks, y.ticks, marks, False)
+
+
+def _by_count(counts: Sequence[int]) -> tuple[list[float], list[Tick]]:
+    axis = _logarithmic(counts, LEFT + _INSET, RIGHT - _INSET)
+    return list(map(axis.at, counts)), axis.ticks
+
+
+def _in_order(categories: Sequence[Category]) -> tuple[list[float], list[Tick]]:
+    """Evenly spaced, with as many names as there is room for."""
+    across = list(map(_scale(-0.5, len(categories) - 0.5, LEFT, RIGHT), range(len(categories))))
+    names = ["missing" if each.values[0] is None else str(each.values[0])[:_LONGEST_NAME] for each in categories]
+    step = math.ceil(len(names) * (max(map(len, names)) + 2) * _LETTER / (RIGHT - LEFT))
+    return across, list(zip(across, names, strict=True))[::step]
 
 
 def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:

@@ -58,6 +58,7 @@ class Profile:
     rare_below: float
     lone: float  # which is also the share of unseen values to expect in rows like these
     sample: tuple[Category, ...]  # the commonest, and then a spread of the rest
+    is_ordered: bool  # if so, the sample is all the categories, in their order
     smoothing: str | None
     signal: Signal | None
     drift: Drift | None
@@ -79,6 +80,7 @@ class Section:
 class Figures:
     rows: int
     target: Target | None
+    other_targets: tuple[str, ...]
     fresh_label: str | None
     fresh_rows: int
     sections: tuple[Section, ...]

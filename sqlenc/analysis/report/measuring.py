@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlenc.analysis.report.figures import Category, Drift, Figures, Profile, Section, Signal, Target
 from sqlenc.analysis.survey import check_new_rows
-from sqlenc.compiler.expressions import call, column, sql
+from sqlenc.compiler.expressions import call
+from sqlenc.compiler.facts import Source
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import output_name
 from sqlenc.compiler.plan import SOURCE, Column, ref
@@ -15,12 +16,11 @@ from sqlenc.compiler.row import Outcome
 from sqlenc.compiler.tables import Lookup, Smoothing
 from sqlenc.encoders.base import Encoding, Feature
 from sqlenc.encoders.supervised import Sigmoid, Smoothed
-from sqlenc.encoders.target import Histogram, Information, TargetMean, WeightOfEvidence
-from sqlenc.engines.workspace import Workspace
-from sqlenc.errors import DataError
+from sqlenc.encoders.target import Histogram, TargetMean
+from sqlenc.errors import DataError, ModelError, suggest
 from sqlenc.io.sources import Opened
 from sqlenc.model.categories import Categories, Path, path_of
-from sqlenc.model.manifest import Model
+from sqlenc.model.mapping import Features, beside_totals, information, order_of
 
 TOP = 8  # categories in a column's table
 RARE_BELOW = 10  # rows, where no encoder sets `min_count`
@@ -30,8 +30,6 @@ TRIED_M = (0.1, 0.5, 2, 8, 32, 128, 512, 4096)
 _SPREAD = 70  # further categories in a chart, at even ranks and again at geometric ones
 _SHOWN_OUTPUTS = 2
 _NARROW = 3  # outputs, beyond which none of an encoder's is shown
-
-Features = list[tuple[Encoding, Feature]]
 
 
 @dataclass(frozen=True)
@@ -47,10 +45,16 @@ class _Variance:
 
 
 class Measurer:
-    def __init__(self, model: Model, work: Workspace, opened: Opened | None) -> None:
+    """Measures a model against one `target`, by default the first, and against the new rows that are `opened`."""
+
+    def __init__(self, categories: Categories, target: str | None = None, opened: Opened | None = None) -> None:
+        self.categories, model, work = categories, categories.model, categories.work
         self.spec, self.facts, self.work, self.sql = model.spec, model.contents.facts, work, work.d.sql
-        self.categories = Categories(model, work)
-        self.row = row = self.categories.row
+        found = target and Source("The model", dict.fromkeys(self.facts.labels, "text")).find(target)
+        if target and not found:
+            hint = suggest(target, self.facts.labels) if self.facts.labels else "Report without one."
+            raise ModelError(f"The model {self.spec.name!r} reads no target {target!r}. {hint}")
+        self.row = row = categories.row.of(found)
         self.size, self.labels = row.plain_rows.name, row.plain_labels.name
         self.overall = self.categories.stats(())
         sums = [outcome.total.name for outcome in row.outcomes]
@@ -73,7 +77,8 @@ class Measurer:
             by_path.setdefault(path_of(*each), []).append(each)
         sections = tuple(self._section(path, features) for path, features in by_path.items())
         label = self.fresh.source.label if self.fresh else None
-        return Figures(int(self.totals[self.size]), self._target(), label, self.fresh_rows, sections)
+        others = tuple(name for name in self.facts.labels if name != self.row.target)
+        return Figures(int(self.totals[self.size]), self._target(), others, label, self.fresh_rows, sections)
 
     def _numbers(self, select: str) -> list[float]:
         """The one row of a query, with 0 for NULL."""
@@ -81,7 +86,7 @@ class Measurer:
         return [float(value or 0) for value in row]
 
     def _target(self) -> Target | None:
-        label = self.facts.label
+        label = self.facts.labels.get(self.row.target)
         if not label:
             return None
         outcome = self.outcomes[0]
@@ -101,26 +106,43 @@ class Measurer:
             name,
             output_name([feature.stem]),
             tuple(dict.fromkeys(encoding.type for encoding, _ in features)),
-            tuple(column.name for each in features for column in self.categories.columns(*each)),
+            tuple(column.name for each in features for column in self._columns(*each)),
             any(encoding.splits for encoding, _ in features),
             self._profile(path, features) if path in self.spec.counted else None,
         )
+
+    def _columns(self, encoding: Encoding, feature: Feature) -> list[Column]:
+        """A feature's outputs, without those that are made from another target."""
+        columns, targets = self.categories.columns(encoding, feature), self.spec.targets_of(encoding)
+        if not (targets and self.row.is_among_several):
+            return columns
+        rows = [self.row.of(each.column) for each in targets]
+        made_from = [row.target for row in rows for _ in encoding.encode(row, [feature])]
+        return [each for each, target in zip(columns, made_from, strict=False) if target == self.row.target]
+
+    def shape(self, path: Path, rare_below: float = RARE_BELOW) -> tuple[int, float, float, float]:
+        """The number of categories, and the shares of rows with a missing value, a rare one and one of their own."""
+        select = self.sql.report.shape(self.categories.stats(path), self.categories.keys(path), self.size, rare_below)
+        count, missing, rare, lone = self._numbers(select)
+        return int(count), missing / self.rows, rare / self.rows, lone / self.rows
 
     def _profile(self, path: Path, features: Features) -> Profile:
         report, subquery = self.sql.report, self.sql.select.subquery
         stats, keys = self.categories.stats(path), self.categories.keys(path)
         limits = (getattr(encoding, "min_count", None) for encoding, _ in features)
         rare_below = next(filter(None, limits), RARE_BELOW)
-        count, *shape = self._numbers(report.shape(stats, keys, self.size, rare_below))
-        missing, rare, lone = (rows / self.rows for rows in shape)
+        count, missing, rare, lone = self.shape(path, rare_below)
         fresh = drift = None
         if self.fresh:
             fresh = subquery(self.sql.survey.counts(ref(SOURCE), self.fresh.source_keys(path), None))
             drift = self._drift(stats, fresh, keys)
-        picked = report.picked(stats, keys, list(self.totals), self.size, _places(int(count)), fresh)
+        rank = order_of(self.categories, path)
+        places = list(range(1, count + 2)) if rank else _places(count)
+        picked = report.picked(stats, keys, list(self.totals), self.size, places, fresh)
         sample = self._sample(subquery(picked), path, features)
-        smoothing, signal = self._smoothing(path, features), self._signal(stats, features)
-        return Profile(int(count), missing, rare, rare_below, lone, sample, smoothing, signal, drift)
+        sample = tuple(sorted(sample, key=lambda each: rank(each.values[0]) if rank else each.place))
+        smoothing, signal = self._smoothing(path, features), self.signal(path, features)
+        return Profile(count, missing, rare, rare_below, lone, sample, bool(rank), smoothing, signal, drift)
 
     def _drift(self, stats: str, fresh: str, keys: Sequence[Key]) -> Drift:
         report, tables = self.sql.report, (stats, fresh, keys)
@@ -131,7 +153,7 @@ class Measurer:
 
     def _sample(self, picked: str, path: Path, features: Features) -> tuple[Category, ...]:
         means, offset = self._smoothed_column(features)
-        outputs = (self.categories.columns(*each) for each in features)
+        outputs = (self._columns(*each) for each in features)
         narrow = [column for columns in outputs if len(columns) <= _NARROW for column in columns]
         shown = list(dict.fromkeys([*means, *narrow]))[:_SHOWN_OUTPUTS]
         scored = self.categories.counted(picked, path, [*self.totals, "place", "fresh_rows"], shown)
@@ -151,13 +173,13 @@ class Measurer:
                 encoded=encoded,
             )
             sample.append(category)
-        return tuple(sorted(sample, key=lambda category: category.place))
+        return tuple(sample)
 
     def _smoothed_column(self, features: Features) -> tuple[Sequence[Column], float]:
         """The output that is the shown mean after shrinking, if there is one, and what `center` took from it."""
         for encoding, feature in features:
-            if isinstance(encoding, TargetMean | Histogram):
-                columns, place = self.categories.columns(encoding, feature), self.outcomes[0].place
+            if isinstance(encoding, TargetMean | Histogram) and (columns := self._columns(encoding, feature)):
+                place = self.outcomes[0].place
                 binary_place = int(isinstance(encoding, Histogram))  # a histogram has the negatives first
                 column, offset = columns[binary_place if place is None else place], 0.0
                 if isinstance(encoding, TargetMean) and encoding.center:
@@ -166,7 +188,9 @@ class Measurer:
         return [], 0
 
     def _smoothing(self, path: Path, features: Features) -> str | None:
-        encoding = next((encoding for encoding, _ in features if isinstance(encoding, Smoothed)), None)
+        encoding = next(
+            (each for each, own in features if isinstance(each, Smoothed) and self._columns(each, own)), None
+        )
         if encoding is None:
             return None
         smoothing = encoding.smoothing_for(self.row)
@@ -181,8 +205,8 @@ class Measurer:
             return "\N{INFINITY}"
         return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
 
-    def _signal(self, stats: str, features: Features) -> Signal | None:
-        label = self.facts.label
+    def signal(self, path: Path, features: Features) -> Signal | None:
+        label, stats = self.facts.labels.get(self.row.target), self.categories.stats(path)
         if label is None or not (even := self._variances(stats, cautious=False)):
             return None
         found = self._variances(stats, cautious=True) if self.spec.roles.counts else even
@@ -207,11 +231,8 @@ class Measurer:
         return found
 
     def _information(self, stats: str, features: Features) -> float:
-        a = next((each.regularization for each, _ in features if isinstance(each, WeightOfEvidence)), 1.0)
-        term = Information(a).term(self.row, self.outcomes[0], lambda each: column("totals", each.name))
-        totals = sql.select.cross_join(self.overall, "totals")
-        select = sql.select.rows(stats, "stats", [totals], {"total": call("sum", term)})
-        return self._numbers(self.row.inputs.alone(select))[0]
+        total = call("sum", information(self.spec, self.row, self.outcomes[0], features))
+        return self._numbers(beside_totals(self.categories, stats, self.overall, {"total": total}))[0]
 
 
 def _places(count: int) -> list[int]:
