@@ -21,7 +21,7 @@ from sqlenc.model.manifest import Model
 from sqlenc.model.mapping import mapping
 from sqlenc.model.store import stored_models
 from sqlenc.operating import changes
-from sqlenc.operating.views import make_view, view_name
+from sqlenc.operating.views import make_view, view_name, views_of
 from sqlenc.runs import Addition, Run
 from sqlenc.spec import Spec
 
@@ -124,6 +124,12 @@ class Encoder:
                 for step in contents.tables
                 for generation, table in reversed(store.parts(contents, step).items())
             }
+
+    def views(self) -> dict[str, str]:
+        """The source of each view that follows the model."""
+        with self.location.store(self.spec.name, write=False) as store:
+            store.work.is_dry = True
+            return {str(view.table): view.source for view in views_of(store)}
 
     def generations(self) -> list[Self]:
         """An encoder for each stored generation, latest first."""

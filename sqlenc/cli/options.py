@@ -21,7 +21,12 @@ db = click.option(
     metavar="DB",
     help="A DuckDB file or a SQLAlchemy URL.  [default: $SQLENC_DB, else sqlenc.duckdb]",
 )
-schema = click.option("--schema", metavar="NAME", help="The schema for the model's tables.")
+schema = click.option(
+    "--schema",
+    envvar="SQLENC_SCHEMA",
+    metavar="NAME",
+    help="The schema for the model's tables.  [default: $SQLENC_SCHEMA]",
+)
 dialect = click.option("--dialect", metavar="NAME", help="A dialect's name or file, where --db's own is not known.")
 memory_limit = click.option("--memory-limit", metavar="SIZE", help="For DuckDB, such as 2GB; more spills to disk.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace what is already there.")

@@ -50,14 +50,14 @@ class Store:
         return {name: (int(match[1]), match[2] and match[2].lower()) for name, match in found.items() if match}
 
     @property
-    def _generations(self) -> list[int]:
-        """Those that have a manifest, latest first."""
+    def numbers(self) -> list[int]:
+        """Those of the generations that have a manifest, latest first."""
         return sorted((generation for generation, token in self._own().values() if token is None), reverse=True)
 
     @property
     def generation(self) -> int:
         """That of the stored model; 0 if there is none."""
-        return max(self._generations, default=0)
+        return max(self.numbers, default=0)
 
     def _table(self, suffix: str) -> Table:
         return Table(self.work.schema, self.work.d.fold(shorten(self._stem + suffix)))
@@ -89,14 +89,14 @@ class Store:
         return self._manifests[generation]
 
     def _readable(self, generation: int) -> Model | None:
-        if generation in self._generations:
+        if generation in self.numbers:
             with suppress(ModelError):
                 return self._manifest(generation)
         return None
 
     def generations(self, most: int | None = None) -> list[Model]:
         """The model and the earlier ones that it keeps, latest first, but for any whose manifest is damaged."""
-        return [model for generation in self._generations[:most] if (model := self._readable(generation))]
+        return [model for generation in self.numbers[:most] if (model := self._readable(generation))]
 
     def _keeps(self, contents: Contents) -> bool:
         """After a rollback, a generation's number is used again."""
@@ -107,14 +107,14 @@ class Store:
         """Whether `model` is still the stored one."""
         return self.generation == model.contents.generation and self._keeps(model.contents)
 
-    def _require_any(self) -> None:
+    def require_any(self) -> None:
         if not self.generation:
             names = [model.spec.name for model in stored_models(self.work)]
             hint = suggest(self.name, names) if names else "Fit it first, or check the database and the schema."
             raise ModelError(f"There is no model {self.name!r} in {self.place}. {hint}")
 
     def read(self, generation: int | None = None) -> Model:
-        self._require_any()
+        self.require_any()
         model = self._manifest(generation or self.generation)
         self.verify(model)
         for step, size in self.sizes(model.contents).items():
@@ -168,7 +168,7 @@ class Store:
         """Refuse a model whose generation is no longer kept, or has lost a table."""
         contents = model.contents
         missing = [table for table in self._needed(contents) if table.name not in self._listing]
-        if contents.generation not in self._generations or (missing and not self._keeps(contents)):
+        if contents.generation not in self.numbers or (missing and not self._keeps(contents)):
             raise self._replaced()
         if missing:
             raise damaged(self.name, f"its table {missing[0]} is missing")
@@ -246,7 +246,7 @@ class Store:
             self._listing.append(manifest.name)
             return
         del self._listing
-        if self._generations[:2] not in ([generation, generation - 1], [1]):  # a rollback leaves a gap
+        if self.numbers[:2] not in ([generation, generation - 1], [1]):  # a rollback leaves a gap
             raise self._outrun()
 
     def clear_older(self, contents: Contents) -> None:
@@ -268,8 +268,8 @@ class Store:
 
     def earlier(self, to: int | None) -> Model:
         """The generation that a rollback leads to, which may be the current one."""
-        self._require_any()
-        kept = self._generations
+        self.require_any()
+        kept = self.numbers
         if to is None and len(kept) == 1:
             raise ModelError(
                 f"The model {self.name!r} is at generation {kept[0]}, and keeps none before it. "
@@ -282,7 +282,7 @@ class Store:
     def roll_back(self, model: Model) -> None:
         """Drop the generations after `model`'s."""
         first, last = model.contents.generation, self.generation
-        for generation in reversed(self._generations):
+        for generation in reversed(self.numbers):
             if generation > first:
                 self.work.drop(self._table(str(generation)))
         del self._listing
@@ -292,7 +292,7 @@ class Store:
 
     def drop(self) -> None:
         if not self._own():
-            self._require_any()
+            self.require_any()
         self._clear([], lambda _: True)
 
     def download(self, model: Model) -> dict[str, "pa.Table"]:
