@@ -8,6 +8,7 @@ from sqlenc.compiler.coded import Gathered
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import Expr, Text, d, needs_of, sql
 from sqlenc.compiler.facts import Facts, Source
+from sqlenc.compiler.ids import counted_ids, relabel_checks
 from sqlenc.compiler.inputs import Coding, Inputs
 from sqlenc.compiler.joins import Columns, Joined, in_parts, select_rows
 from sqlenc.compiler.names import output_names
@@ -35,6 +36,9 @@ class Compiler:
     copy_rows: bool = False  # whether the source may give other rows when it is read again
     updating: bool = False
     raises: bool = False  # whether a check raises its own error, as it must in a script
+    timed: bool = True  # whether new rows that have the time column may need the model's history
+    appends: bool = False  # whether an update writes only its own part of the history and the ids
+    keeps_ids: bool = False
     coding: Coding | None = None  # given if keys are to be coded
 
     @cached_property
@@ -54,16 +58,22 @@ class Compiler:
 
     def rows_of(self, encoding: Encoding) -> list[Row]:
         """An encoder gives its outputs once for each of these."""
-        return [self.row.of(target.column) for target in self.spec.targets_of(encoding)] or [self.row]
+        rows = [self.row.of(target.column) for target in self.spec.targets_of(encoding)] or [self.row]
+        return [row.within(*each) for each in self.spec.spans_of(encoding).items() for row in rows] or rows
+
+    def _encoded(self, encoding: Encoding, place: int) -> Iterator[Output]:
+        for row in self.rows_of(encoding):
+            span = row.span or self.spec.training.span
+            covered = f" It covers: {span}." if self.spec.spans_of(encoding) else ""
+            for output in encoding.encode(row, encoding.features(place)):
+                yield replace(output, description=output.description + covered) if covered else output
 
     @cached_property
     def outputs(self) -> dict[Column, Output]:
         """The first pass: each encoded column, and what it is made of."""
         found: list[tuple[int, Output]] = []
         for place, encoding in enumerate(self.spec.encoders):
-            features = encoding.features(place)
-            outputs = [output for row in self.rows_of(encoding) for output in encoding.encode(row, features)]
-            order = {feature.columns: at for at, feature in enumerate(features)}
+            outputs, order = self._encoded(encoding, place), {path: at for at, path in enumerate(encoding.paths)}
             found += [(place, each) for each in sorted(outputs, key=lambda output: order.get(output.inputs, 0))]
             check_width(self.row.inputs, len(found), "The spec", "Use target, count or hash for the widest columns.")
         names = output_names([output.parts for _, output in found], () if self.spec.sparse else self.facts.taken)
@@ -83,9 +93,16 @@ class Compiler:
         ]
         return [*(output.value for output in self.outputs.values()), *extras]
 
-    def planner(self, *also: Expr, training: bool = False) -> Planner:
+    def planner(self, *also: Expr, training: bool = False, timed: bool = False) -> Planner:
         groups: list[Grouping] = [self.row.inputs.grouping(path) for path in self.spec.counted]
-        return Planner(self.row, [*self._requests, *also], groups, training=training)
+        requests = [*self._requests, *also]
+        return Planner(self.row, requests, groups, training=training, timed=timed, appends=self.appends)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether new rows are scored as of their times."""
+        has_time = self.spec.spans and self.source.find(str(self.spec.training.time))
+        return bool(has_time and self.timed and self.facts.is_timed)
 
     def fit(self, shape: Shape | None = None) -> Plan:
         """The steps that fit the model, or update it, and given a `shape` the encoded training rows."""
@@ -94,9 +111,9 @@ class Compiler:
     def _fit(self, shape: Shape | None) -> Plan:
         planner = self.planner(training=shape is not None)
         if shape is None:
-            plan = self.plan(planner, None, (), fitting=True)
+            plan = self.plan(planner, None, relabel_checks(planner) if self.source.sign else (), fitting=True)
         else:
-            plan = self._encode(planner, shape, planner.checks(brief=self.raises), list(self.outputs))
+            plan = self._encode(planner, shape, planner.checks(brief=self.raises), list(self.outputs), fitting=True)
         return replace(plan, model_columns=tuple(self.outputs))
 
     def score(self, shape: Shape = "table", only: Collection[str] | None = None) -> Plan:
@@ -104,8 +121,23 @@ class Compiler:
         return _plan(self, Compiler._score, shape, None if only is None else frozenset(only))
 
     def _score(self, shape: Shape, only: Collection[str] | None) -> Plan:
-        planner, columns = self.planner(), [each for each in self.outputs if only is None or each.name in only]
-        return self._encode(planner, shape, self._unseen_checks(planner), columns)
+        planner = self.planner(timed=self.is_timed)
+        checks = [
+            *self._unseen_checks(planner),
+            *(planner.timeline.checks() if planner.timeline and planner.timed else ()),
+        ]
+        return self._encode(
+            planner, shape, checks, [each for each in self.outputs if only is None or each.name in only]
+        )
+
+    def replay(self, shape: Shape) -> Plan:
+        """Rows that the model has counted, encoded from its history as the training rows that they are."""
+        spec = self.spec.model_copy(update={"training": self.spec.training.model_copy(update={"as_of": "row"})})
+        compiler = replace(self, spec=spec)
+        planner = compiler.planner(training=True, timed=True)
+        return compiler._encode(
+            planner, shape, planner.timeline.checks() if planner.timeline else (), list(compiler.outputs)
+        )
 
     def unlabelled(self) -> "Compiler":
         """A compiler for rows like the training rows, but without the columns that only training needs."""
@@ -137,7 +169,13 @@ class Compiler:
         output = Query("result", "", result) if result else None
         gathered = planner.cells if isinstance(planner.cells, Gathered) else None
         queries = [*finals, *(gathered.gathers if gathered else ()), *filter(None, [output])]
-        written = Statements(writing, queries, planner.model if fitting else ())
+        written = Statements(
+            writing,
+            queries,
+            [*planner.model, *([counted_ids(self.row, appends=self.appends)] if self.keeps_ids else [])]
+            if fitting
+            else (),
+        )
         found = tuple(Check(query.name, written.select(query), message) for query, message in finals.items())
         plan = Plan(written.steps, found, written.select(output) if output else None)
         return replace(plan, coded=gathered.outside_sql(written)) if gathered else plan
@@ -169,7 +207,9 @@ class Compiler:
         check_width(self.row.inputs, len(kept) + len(columns), "The spec", "Pass on fewer columns with `keep`.")
         return kept
 
-    def _encode(self, planner: Planner, shape: Shape, checks: Checks, columns: Sequence[Column]) -> Plan:
+    def _encode(
+        self, planner: Planner, shape: Shape, checks: Checks, columns: Sequence[Column], *, fitting: bool = False
+    ) -> Plan:
         inputs, source, kept, width = self.row.inputs, self.source, self._kept(columns), 0
         position = inputs.passed(source.position) if source.position else None
         order = position if shape != "table" else None
@@ -185,7 +225,7 @@ class Compiler:
             result = self._select(planner, passed, values, hints, order)
         if planner.training:
             columns = [replace(each, kind=self.outputs[each].training_kind or each.kind) for each in columns]
-        plan = self.plan(planner, result, checks, fitting=planner.training)
+        plan = self.plan(planner, result, checks, fitting=fitting)
         return replace(plan, columns=tuple(columns), kept=kept, width=width)
 
     def _select(

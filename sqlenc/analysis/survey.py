@@ -17,6 +17,7 @@ from sqlenc.encoders.vocabulary import Coded
 from sqlenc.engines.base import Ask, extremes, wide_kinds
 from sqlenc.errors import DataError, SpecError, listed
 from sqlenc.spec import Spec
+from sqlenc.spec.document import Location
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
     facts = fitted_kinds(spec, source, spec.training_columns)
     for name in [*spec.types, *(spec.keep if isinstance(spec.keep, tuple) else ())]:
         source.require(name)
+    if spec.training.chronological:
+        _check_durations(spec, facts)
     if ask:
         facts = _with_exact_kinds(spec, Inputs(spec.roles, facts, source, dialect), ask)
     facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)))
@@ -75,7 +78,10 @@ def _with_exact_kinds(spec: Spec, inputs: Inputs, ask: Ask) -> Facts:
     """The facts, with the kinds of the fractional keys decided by their values."""
     survey, source, facts = inputs.sql.survey, inputs.source, inputs.facts
     probes, declared, measures = {}, Source("`types`", spec.types), (spec.training.time, spec.roles.weight)
-    for name in filter(None, [*spec.scoring_columns, *spec.ids, spec.training.group, spec.training.fold_column]):
+    for name in filter(
+        None,
+        [*spec.scoring_columns, *spec.measured("distinct"), *spec.ids, spec.training.group, spec.training.fold_column],
+    ):
         if facts.kinds[name] == "float" and not declared.find(name) and name not in measures:
             found = source.require(name)
             probe = survey.kind_of_decimal if source.forms.get(found) == "decimal" else survey.kind_of_float
@@ -112,35 +118,62 @@ def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
     return tuple(sorted(as_value(value, kind, column) for value, _ in found))
 
 
-def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
+def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask, *, updating: bool = False) -> Batch:
     """Refuse rows that cannot be fitted, or added to a fitted model."""
     numbered = len(spec.ids) == 1 and inputs.source.kind(spec.ids[0]) == inputs.id.kind == "integer"
     ends = extremes(inputs.d, inputs.id_sql) if numbered else []
+    if updating and not ask(inputs.sql.survey.measured(ref(SOURCE), [inputs.d.count("*")]))[0][0]:
+        return Batch(0)  # whose columns may be of any type
     rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), ends)
     if rows == 0:
         cause = "Check the source and `where`." if spec.where else "Check the source."
         raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. {cause}")
+    times: tuple[Any, ...] = ()
+    if spec.training.chronological:
+        found = ask(inputs.sql.survey.measured(ref(SOURCE), extremes(inputs.d, inputs.time_sql)))[0]
+        times = tuple(map(int if inputs.time.kind == "integer" else float, found))
     if not spec.ids:
-        return Batch(rows)
-    key, hashed = inputs.id, inputs.random(inputs.integer(), "batch")
-    dense = bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
-    distinct = d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)
-    measures = [distinct, call("sum", hashed)]
-    ids, fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
+        return Batch(rows, times=times)
+    key, dense = inputs.id, bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
+    measures = [d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)]
+    if updating or not (spec.keeps_ids and spec.history == "all"):  # otherwise the ids themselves tell
+        measures.append(call("sum", inputs.random(inputs.integer(), "batch")))
+    ids, *fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
     if ids < rows:
         commonest = ask(inputs.sql.survey.tally(ref(SOURCE), inputs.id_sql, key.kind, 5))
-        found = listed(repr(value) for value, count in commonest if count > 1)
+        repeated = listed(repr(value) for value, count in commonest if count > 1)
         raise DataError(
-            f"{inputs.source.label}: the id column {'|'.join(spec.ids)!r} has duplicates, such as {found}. "
+            f"{inputs.source.label}: the id column {'|'.join(spec.ids)!r} has duplicates, such as {repeated}. "
             "Remove the repeated rows, or name a unique column, or a list of columns, as `id`."
         )
-    return Batch(rows, int(fingerprint))
+    return Batch(rows, int(fingerprint[0]) if fingerprint else None, times=times)
 
 
 def check_new_rows(spec: Spec, inputs: Inputs, ask: Ask) -> None:
     """Refuse rows that cannot be scored."""
     if rules := list(category_rules(spec, inputs)):
         _enforce(inputs, ask, rules)
+
+
+def check_times(inputs: Inputs, ask: Ask) -> None:
+    if rules := list(_time_rules(inputs, str(inputs.roles.training.time))):
+        _enforce(inputs, ask, rules)
+
+
+def _check_durations(spec: Spec, facts: Facts) -> None:
+    """Times go with durations such as 7d, and numbers with numbers."""
+    time = str(spec.training.time)
+    given: dict[Location, Any] = {("training", name): getattr(spec.training, name) for name in ("delay", "window")}
+    given["history",] = spec.history
+    for place, encoding in enumerate(spec.encoders):
+        given["encoders", place, "delay"] = getattr(encoding, "delay", None)
+        for name in ("windows", "half_life"):
+            given |= {("encoders", place, name, at): each for at, each in enumerate(getattr(encoding, name, ()))}
+    for at, duration in given.items():
+        if duration not in (None, 0, "all", "none") and (facts.kinds[time] in NUMERIC) == isinstance(duration, str):
+            is_text = isinstance(duration, str)
+            held, wanted = ("numbers", "a number in its units") if is_text else ("times", "a duration such as '7d'")
+            raise spec.fault(at, f"this is {duration!r}, but {time!r} holds {held}. Give {wanted}")
 
 
 def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Sequence[str] = ()) -> list[int]:
@@ -213,6 +246,10 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     for column in filter(None, [*spec.ids, training.group, training.fold_column]):
         yield from _conversion(inputs, column, kinds[column])
         yield from _whole(inputs, column) if column != training.fold_column else ()
+    for column in spec.measured("distinct"):
+        yield from _conversion(inputs, column, kinds[column])
+    for column in spec.numbers:
+        yield from _number_rules(inputs, column)
     if training.time:
         yield from _time_rules(inputs, training.time)
     if weight := spec.roles.weight:

@@ -80,7 +80,9 @@ class DecodedStatistics(_Statistics):
     """The statistics of the model, which has the categories themselves. Only a fit has `coded` ones to take."""
 
     def __init__(self, stats: Statistics, dictionary: Dictionary, coded: CodedStatistics) -> None:
-        super().__init__(stats.row, stats.groups, stats.measures, stats.slot, stats.varied)
+        super().__init__(
+            stats.row, stats.groups, stats.measures, stats.slot, stats.varied, keeps_cells=stats.keeps_cells
+        )
         self._dictionary, self._coded = dictionary, coded
 
     def stacked(self, groups: Sequence[Grouping], shared: Mapping[str, Expr]) -> Query:

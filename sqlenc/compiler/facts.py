@@ -35,6 +35,9 @@ class Source:
     words: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # how a model spells a boolean's two values
     derived: tuple[str, ...] = ()  # those of its columns that the spec has added
     edges: Mapping[str, Sequence[float]] = field(default_factory=dict)  # those that were learned for its bins
+    # To relabel rows, each comes twice: with its new labels and a `sign` of 1, and with its old ones and -1.
+    sign: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)  # the columns that then hold them as numbers, by target
 
     def find(self, name: str) -> str | None:
         """The column called `name`, ignoring case where that is unambiguous."""
@@ -84,6 +87,7 @@ class Facts:
     folds: tuple[Value, ...] = ()  # the values of `fold_column`, where an encoder needs them
     orders: dict[str, tuple[Value, ...]] = field(default_factory=dict)  # declared orders, by column
     edges: dict[str, tuple[float, ...]] = field(default_factory=dict)  # learned for bins, by column
+    is_timed: bool = True  # whether a new row's own time counts, which in format 1 it does not
     exact_numbers: bool = True  # whether 32-bit floats and long decimals are keyed by their digits
 
     @property
@@ -94,15 +98,14 @@ class Facts:
 
 @dataclass(frozen=True)
 class Batch:
-    """The rows that went into a model at one time. The same ids give the same fingerprint."""
+    """The rows that went into a model at one time."""
 
-    rows: int
-    fingerprint: int | None = None
+    rows: int  # those that were new to it
+    fingerprint: int | None = None  # of their ids
     label: str | None = None
-
-    def repeats(self, other: "Batch") -> bool:
-        same_ids = self.fingerprint is not None and (self.rows, self.fingerprint) == (other.rows, other.fingerprint)
-        return same_ids or (self.label is not None and self.label == other.label)
+    times: tuple[int | float, ...] = ()  # their earliest and latest
+    sums: tuple[float, ...] = ()  # a fingerprint of their categories and labels
+    relabelled: int = 0  # the number of earlier rows that it gave labels
 
 
 def as_value(value: object, kind: Kind, where: str) -> Value:

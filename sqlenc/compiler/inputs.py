@@ -11,10 +11,10 @@ from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import Expr, Text, sql
 from sqlenc.compiler.facts import Facts, Kind, Source, Value, as_utc, as_value
 from sqlenc.compiler.names import Namer, crossed, feature_name, identifier, md5_60
-from sqlenc.compiler.options import Training, microseconds
+from sqlenc.compiler.options import Training
 from sqlenc.compiler.queries import Key, Provided, RowValue, Writing
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
-from sqlenc.errors import DataError, SpecError
+from sqlenc.errors import DataError
 
 _KEY_COLUMNS = {"integer": "integer_category", "float": "float_category"}  # every other kind is keyed by its text
 NUMERIC = ("integer", "float")
@@ -29,6 +29,8 @@ class Roles:
     weight: str | None = None
     training: Training = field(default_factory=lambda: Training.model_validate({}))
     counts: bool = False  # whether a row of weight w is w copies of itself
+    history: int | float | str = "all"
+    spreads: tuple[str, ...] = ()  # the columns whose standard deviation is wanted
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ class Inputs:
         return tuple(replace(key, value=Text(self.key_sql(name))) for name, key in keys)
 
     def label_sql(self, target: str) -> str:
+        if target in self.source.labels:
+            return str(self.sql.values.column(self.source.labels[target]))
         return str(self.sql.values.label(*self.column(target), self.facts.labels[target]))
 
     @cached_property
@@ -133,6 +137,15 @@ class Inputs:
     def label(self, target: str) -> RowValue:
         name = f"{identifier(target) if self.roles.targets[1:] else 'row'}__label"
         return self.value(name, lambda: Text(self.label_sql(target)), target, kind="float")
+
+    def number_sql(self, name: str) -> str:
+        """A column as a double; a target, as its label."""
+        return self.label_sql(name) if name in self.roles.targets else str(self.sql.values.number(*self.column(name)))
+
+    def number(self, name: str) -> RowValue:
+        if name in self.roles.targets:
+            return self.label(name)
+        return self.value(f"{identifier(name)}__number", lambda: Text(self.number_sql(name)), name, kind="float")
 
     @cached_property
     def id_sql(self) -> str:
@@ -151,26 +164,15 @@ class Inputs:
             self.value("row__weight", lambda: Text(str(self.weight_sql)), kind="float") if self.roles.weight else None
         )
 
+    @property
+    def time_sql(self) -> str:
+        name = str(self.roles.training.time)
+        return str(self.sql.values.time(*self.column(name), self.facts.kinds[name]))
+
     @cached_property
     def time(self) -> Key:
-        fitted = self.facts.kinds[name := str(self.roles.training.time)]
-        kind: Kind = "float" if fitted == "float" else "integer"
-        return Key(
-            "moment",
-            kind,
-            self.value("row__time", lambda: sql.values.time(*self.column(name), fitted), kind=kind),
-            False,
-        )
-
-    def span(self, option: str) -> int | float:
-        """`delay` or `window`, in the units of `time`."""
-        training = self.roles.training
-        given: int | float | str = getattr(training, option) or 0
-        numeric = self.facts.kinds[str(training.time)] in NUMERIC
-        if given and numeric == isinstance(given, str):
-            held, wanted = ("numbers", "a number in its units") if numeric else ("times", "a duration such as '7d'")
-            raise SpecError(f"training.{option} is {given!r}, but {training.time!r} holds {held}. Give {wanted}.")
-        return microseconds(given) or 0 if isinstance(given, str) else given
+        kind: Kind = "float" if self.facts.kinds[str(self.roles.training.time)] == "float" else "integer"
+        return Key("moment", kind, self.value("row__time", lambda: Text(self.time_sql), kind=kind), False)
 
     def cutoff(self) -> int | float:
         """`cutoff`, in the units of `time`."""

@@ -44,6 +44,11 @@ def identifier(text: str, size: int = 30) -> str:
     return shorten(name if name[0].isalpha() else f"c{name}", size)
 
 
+def stem(name: str, size: int = 20) -> str:
+    """An identifier that no other name shares."""
+    return name if identifier(name, size) == name else _tagged(identifier(name, size), name, size)
+
+
 def shorten(name: str, size: int = MAX_BYTES) -> str:
     """`name`, or as much of it as fits in `size` bytes beside its digest."""
     return name if len(name.encode()) <= size else _tagged(name, name, size)

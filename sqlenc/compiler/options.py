@@ -1,16 +1,18 @@
 """The parts of a spec that say what the target is and what a training row may see."""
 
 import re
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
-from sqlenc.compiler.facts import Task
+from sqlenc.compiler.facts import Task, spell
 
 MAX_FOLDS = 1000
 MAX_CLASSES = 500
 MAX_TARGETS = 100
+HALF_LIVES = 500  # after which a row counts 0. Twice as many would pass the range of a double.
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -27,7 +29,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _span(value: Any) -> Any:
+def _duration(value: Any) -> Any:
     value = _plain(value)
     if isinstance(value, str) and (microseconds(value) or 0) > 0:
         return value
@@ -57,7 +59,52 @@ def one_or_several(given: Any) -> str:
 
 Name = Annotated[str, Field(min_length=1)]
 Scalar = Annotated[bool | int | float | str, BeforeValidator(_plain)]
-Span = Annotated[int | float | str, BeforeValidator(_span)]
+Duration = Annotated[int | float | str, BeforeValidator(_duration)]
+
+
+def length(duration: int | float | str) -> int | float:
+    """A duration in the units of a row's time."""
+    return microseconds(duration) or 0 if isinstance(duration, str) else duration
+
+
+def _spelled(duration: int | float | str) -> str:
+    return duration if isinstance(duration, str) else spell(duration)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The time that a row at t sees: the `window` before t - `delay`, or all of it, fading with a `half_life`."""
+
+    delay: int | float | str = 0
+    window: int | float | str = 0
+    half_life: int | float | str = 0
+
+    @property
+    def lag(self) -> int | float:
+        return length(self.delay)
+
+    @property
+    def width(self) -> int | float:
+        """0 if it has no end."""
+        return length(self.window) or HALF_LIVES * self.halving
+
+    @property
+    def halving(self) -> int | float:
+        return length(self.half_life)
+
+    @property
+    def reach(self) -> int | float:
+        """How far back from t it must tell times apart."""
+        return self.lag + length(self.window)
+
+    @property
+    def ending(self) -> tuple[str, ...]:
+        """What it adds to an output's name."""
+        return ("decay", _spelled(self.half_life)) if self.half_life else (_spelled(self.window),) * bool(self.window)
+
+    def __str__(self) -> str:
+        options = {"window": self.window, "half-life": self.half_life, "delay": self.delay}
+        return ", ".join(f"{name} {_spelled(value)}" for name, value in options.items() if value) or "all earlier rows"
 
 
 class Options(BaseModel):
@@ -120,7 +167,7 @@ def each_target(given: Target | tuple[Target, ...] | None) -> tuple[Target, ...]
 
 _SCHEME_OPTIONS = {
     "kfold": {"folds", "group", "fold_column", "stratify"},
-    "expanding": {"time", "delay", "window"},
+    "expanding": {"time", "delay", "window", "as_of"},
     "holdout": {"time", "cutoff"},
 }
 
@@ -140,10 +187,12 @@ class Training(Options):
     """Spread each class evenly over the folds."""
     time: Name | None = None
     """A timestamp, date or number; a row sees only strictly earlier ones."""
-    delay: Span | None = None
+    delay: Duration | None = None
     """How long a label takes to arrive."""
-    window: Span | None = None
+    window: Duration | None = None
     """How long a label counts once it has arrived."""
+    as_of: Literal["latest", "row"] = "latest"
+    """When a row that is later than all training rows is scored: just after the latest of them, or at its own time."""
     cutoff: Scalar | None = None
     """Rows before it are counted, and rows from it on are output."""
 
@@ -157,8 +206,8 @@ class Training(Options):
             raise ValueError(f"`{ways[0]}` and `{ways[1]}` each decide the folds; keep one")
         if self.scheme == "holdout" and (self.time is None or self.cutoff is None):
             raise ValueError("holdout needs both `time` and `cutoff`")
-        if given & {"delay", "window"} and self.time is None:
-            raise ValueError("`delay` and `window` need `time`, the column that they are measured on")
+        if given & {"delay", "window", "as_of"} and self.time is None:
+            raise ValueError("`delay`, `window` and `as_of` need `time`, the column that they are measured on")
         if self.window == 0:
             raise ValueError("a `window` of 0 would show a row nothing; make it longer, or remove it")
         return self
@@ -169,6 +218,18 @@ class Training(Options):
         return self.scheme == "expanding" and self.time is not None
 
     @property
-    def trailing(self) -> bool:
-        """Whether scoring, too, sees only a stretch of time."""
-        return bool(self.delay or self.window)
+    def span(self) -> Span:
+        return Span(self.delay or 0, self.window or 0)
+
+
+def _word_or_duration(given: Any) -> str:
+    return "a word" if isinstance(given, str) and given.isalpha() else "a duration"
+
+
+History = Annotated[
+    Annotated[Literal["all", "none"], Tag("a word")] | Annotated[Duration, Tag("a duration")],
+    Discriminator(_word_or_duration),
+]
+Window = Annotated[
+    Annotated[Literal["all"], Tag("a word")] | Annotated[Duration, Tag("a duration")], Discriminator(_word_or_duration)
+]

@@ -7,15 +7,15 @@ from functools import cache, cached_property, partial
 
 from sqlenc.compiler.cells import ByCell
 from sqlenc.compiler.coded import CodedStatistics, DecodedStatistics, Dictionary, Gathered, folds_of
-from sqlenc.compiler.expressions import Expr, Operation, needs_of, rewriter, sql
+from sqlenc.compiler.expressions import Expr, Operation, needs_of, rewriter, sql, when
 from sqlenc.compiler.joins import Join, Joined
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.precision import precision_checks
 from sqlenc.compiler.queries import Query
-from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Scale, Seen, View
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Now, Scale, Seen, View
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import (
     EarlierTimes,
-    FinalWindow,
     LeaveOneOut,
     OtherFolds,
     Scheme,
@@ -25,56 +25,100 @@ from sqlenc.compiler.schemes import (
 )
 from sqlenc.compiler.stacks import Statistics, keys_of, united
 from sqlenc.compiler.tables import Lookup, Summary, Table
+from sqlenc.compiler.timeline import Timeline, fading
 
 
 class Planner:
-    """Answers `requests` for training rows or for new ones. The model counts the `groups` too."""
+    """Answers `requests` for training rows or for new ones. The model counts the `groups` too.
 
-    def __init__(self, row: Row, requests: Sequence[Expr], groups: Iterable[Grouping], *, training: bool) -> None:
-        self.row, self.training, inputs = row, training, row.inputs
-        seen = needs_of(Seen, requests)
+    Under expanding by time, rows that are `timed` are encoded from the stored history, and an update may `append` to
+    that history, where it would otherwise write all of it anew.
+    """
+
+    def __init__(
+        self,
+        row: Row,
+        requests: Sequence[Expr],
+        groups: Iterable[Grouping],
+        *,
+        training: bool,
+        timed: bool = False,
+        appends: bool = False,
+    ) -> None:
+        self.row, self.training, self.timed, inputs = row, training, timed, row.inputs
         self._tables: defaultdict[Table, list[Grouping]] = defaultdict(list)
         self.lookups = list(dict.fromkeys(replace(each, column="") for each in needs_of(Lookup, requests)))
         for lookup in self.lookups:
             self._tables[lookup.table].append(lookup.group)
-        summaries = [(table, groups) for table, groups in self._tables.items() if isinstance(table, Summary)]
-        for table, summed in summaries:
-            seen += [Seen(measure, group, table.view) for measure in table.measures(row) for group in summed]
-
-        def wanted(views: Sequence[str]) -> Wanted:
-            shown = [each for each in seen if each.view in views]
-            groups, measures = (
-                list(dict.fromkeys(getattr(each, part) for each in shown)) for part in ("group", "measure")
-            )
-            return Wanted(groups, measures, any(table.view in views for table, _ in summaries))
+        self._asked = needs_of(Seen, requests)
+        self._asked += [
+            Seen(row.rows, each.group, each.table.view, each.table.span)
+            for each in self.lookups
+            if each.table.reads_pairs
+        ]
+        self._read = {each.table: list[Seen]() for each in self.lookups}
+        for lookup in self.lookups:
+            self._read[lookup.table] += lookup.table.reads(row, lookup.group)
+        self._seen = seen = [*self._asked, *(each for read in self._read.values() for each in read)]
 
         # Folds need an id, so the scheme is left out if nothing asks for what it hides.
         self._kind = training_scheme(inputs) if training else Scheme
         self._views = {each.view for each in seen} | {table.view for table in self._tables}
-        is_used = not self._views.isdisjoint(self._kind.views)
-        slot = self._kind.slot_of(inputs) if is_used or inputs.roles.training.scheme == "holdout" else None
-        trailing = wanted(Scheme.views).groups and inputs.roles.training.trailing
+        is_used, scheme = not self._views.isdisjoint(self._kind.views), inputs.roles.training
+        slot = self._kind.slot_of(inputs) if is_used or scheme.scheme == "holdout" else None
+        spans = dict.fromkeys(self._span(each) for each in seen if each.view != "all" and scheme.chronological)
+        measures = [*row.measures, *(each.measure for each in seen)]
+        if inputs.roles.history != "all":
+            measures += [fading(measure, span) for span in spans for measure in measures]
         self.stats = Statistics(
             row,
             list(dict.fromkeys([*groups, *(each.group for each in seen if each.group != ALL_ROWS), ALL_ROWS])),
-            list(dict.fromkeys([*row.measures, *(each.measure for each in seen)])),
-            inputs.time if trailing else slot,
+            list(dict.fromkeys(measures)),
+            inputs.time if spans else slot,
             {name for name, count in Counter(table.name for table in self._tables).items() if count > 1},
+            keeps_cells=bool(spans) and inputs.roles.history == "all" and (appends or not row.updating),
         )
         self._dictionary = Dictionary(inputs, self._numbered()) if inputs.coding else None
         counted = self.stats
         if self._dictionary:
             counted = CodedStatistics(self.stats, self._dictionary, folds_of(inputs, slot))
             self.stats = DecodedStatistics(self.stats, self._dictionary, counted)
-        self._schemes = {kind: kind(self.stats, wanted(kind.views)) for kind in (Scheme, FinalWindow, LeaveOneOut)}
+        self._schemes = {kind: kind(self.stats, self._wanted(kind.views)) for kind in (Scheme, LeaveOneOut)}
+        self.timeline = self._timeline(list(spans)) if spans else None
         if self._kind not in self._schemes:  # it has slots, so its tables are large, and no part of the model
-            own = wanted(self._kind.views)
+            own = self._wanted(self._kind.views)
             self._schemes[self._kind] = self._kind(counted, replace(own, groups=list(map(self._coded, own.groups))))
-        self.scheme = self._schemes[self._kind]
+        is_timed = self.timeline and training
+        self.scheme = (
+            self.timeline.earlier[next(iter(spans))] if self.timeline and is_timed else self._schemes[self._kind]
+        )
         self.cells = Gathered(self.scheme, self._dictionary) if self._dictionary else ByCell(self.scheme)
-        self._scoring = self._schemes[FinalWindow if trailing else Scheme]
         self._stack = cache(self._build)
         self.answer = rewriter(self._answer)
+
+    def _span(self, request: Seen | Table) -> Span:
+        return request.span or self.row.roles.training.span
+
+    def _wanted(self, views: Sequence[View], span: Span | None = None) -> Wanted:
+        """What is asked of a scheme. A span of time is spared the pairs that only a table reads."""
+
+        def is_shown(each: Seen | Table) -> bool:
+            return each.view in views and span in (None, self._span(each))
+
+        read = [each for table in self._read if not (span and table.reads_pairs) for each in self._read[table]]
+        shown = list(filter(is_shown, [*self._asked, *read]))
+        groups, measures = (list(dict.fromkeys(getattr(each, part) for each in shown)) for part in ("group", "measure"))
+        return Wanted(groups, measures, any(isinstance(table, Summary) and is_shown(table) for table in self._tables))
+
+    def _timeline(self, spans: Sequence[Span]) -> Timeline:
+        timed = [each for each in self._seen if each.view != "all"]
+        read = {
+            span: [*dict.fromkeys(each.group for each in timed if self._span(each) == span), ALL_ROWS] for span in spans
+        }
+        wanted = {span: self._wanted(Scheme.views, span) for span in spans}
+        return Timeline(
+            self.stats, wanted, {span: list(dict.fromkeys(read[span])) for span in spans}, fitting=not self.timed
+        )
 
     def _numbered(self) -> list[Grouping]:
         """The groups that are counted, and those whose values are hashed. ALL_ROWS stays last."""
@@ -89,23 +133,25 @@ class Planner:
         groups = self._tables[table] if table.view == "all" else list(map(self._coded, self._tables[table]))
         return replace(table.build(scheme, groups), name=name)
 
-    def _scheme_for(self, view: View, *, training: bool) -> Scheme:
-        scoring = self._schemes[Scheme] if view == "all" else self._scoring
-        return self._schemes[scheme_for(view, self._kind)] if training and self._kind is not Scheme else scoring
+    def _scheme_for(self, request: Seen | Table, *, training: bool) -> Scheme:
+        """Without `training`, that of a row just after the training rows."""
+        if self.timeline and request.view != "all":
+            return (self.timeline.earlier if training else self.timeline.latest)[self._span(request)]
+        return self._schemes[scheme_for(request.view, self._kind) if training and self._kind is not Scheme else Scheme]
 
     @cached_property
     def _models_tables(self) -> dict[str, Query]:
         """The fitted tables that encoders asked for, by name."""
         named: defaultdict[str, list[tuple[Query, str | None]]] = defaultdict(list)
         for table in filter(lambda table: table.is_fitted, self._tables):
-            scheme = self._scheme_for(table.view, training=self.training)
+            scheme = self._scheme_for(table, training=self.training)
             if isinstance(scheme, OtherFolds):  # which works it out for all rows along with the folds
                 by_fold = self._stack(table, scheme)
                 keys = by_fold.keys[:-1]
                 stack = replace(by_fold, select=sql.stacks.of_all_rows(by_fold, keys, by_fold.columns), keys=keys)
                 stack = replace(stack, description="The same from all rows, which is what new rows get.")
             else:
-                stack = self._stack(table, self._scheme_for(table.view, training=False))
+                stack = self._stack(table, self._scheme_for(table, training=False))
             if self._dictionary and table.view != "all":
                 stack = self._dictionary.decoded(stack, keys_of(self._tables[table]))
             named[table.name].append((stack, table.variant))
@@ -114,8 +160,8 @@ class Planner:
     @property
     def model(self) -> list[Query]:
         """The tables that make up the model."""
-        windows = self._scoring.tables if isinstance(self._scoring, FinalWindow) else ()
-        return [*filter(None, [self.row.origin]), self.stats.totals, *windows, *self._models_tables.values()]
+        history = self.timeline.tables if self.timeline else ()
+        return [*filter(None, [self.row.origin]), self.stats.totals, *history, *self._models_tables.values()]
 
     def checks(self, *, brief: bool) -> Iterator[tuple[str, Expr, str]]:
         """The name, the SELECT and the message of each check on what the training rows see.
@@ -126,8 +172,9 @@ class Planner:
         is_trusted = brief and training.scheme == "kfold" and not (training.fold_column or training.group)
         if self.stats.slot and not is_trusted:
             yield from self.scheme.checks()
-        subtracted = [view for view in self._views if isinstance(self._scheme_for(view, training=True), LeaveOneOut)]
-        if isinstance(self.scheme, EarlierTimes) and self.scheme.wanted.summed:
+        is_fair = self._kind is not Scheme
+        subtracted = [view for view in self._views if is_fair and scheme_for(view, self._kind) is LeaveOneOut]
+        if issubclass(self._kind, EarlierTimes) and self._schemes[self._kind].wanted.summed:
             subtracted.append("labels")
         has_variances = any(table.has_variances for table in self._tables)
         yield from precision_checks(self.scheme, subtracted, has_variances=has_variances)
@@ -138,16 +185,30 @@ class Planner:
         if isinstance(request, Operation) and request.arguments[1] == Scale():
             value, scale = self.answer(request.arguments[0]), self.scheme.scale
             return value * scale if scale else value
-        if isinstance(request, Seen):
-            scheme = self._scheme_for(request.view, training=self.training)
-            value = scheme.seen(request.measure, self._coded(request.group) if scheme.slot else request.group)
-            is_there = self.training or request.view == "all" or (request.group == ALL_ROWS and type(scheme) is Scheme)
-            return value if is_there or not request.measure.adds else value.or_else()
-        return self._look_up(request) if isinstance(request, Lookup) else None
+        if isinstance(request, Now):
+            assert self.timeline
+            return (
+                self.timeline.time.value if self.training else self.timeline.now if self.timed else self.timeline.last
+            )
+        if not isinstance(request, Seen | Lookup):
+            return None
+        value = self._seen_by(request, training=self.training)
+        view = request.view if isinstance(request, Seen) else request.table.view
+        if self.timeline and self.timed and not self.training and view != "all":
+            return when(self.timeline.is_own_time, self._seen_by(request, training=True), value)
+        return value
 
-    def _look_up(self, lookup: Lookup) -> Expr:
+    def _seen_by(self, request: Seen | Lookup, *, training: bool) -> Expr:
+        if isinstance(request, Lookup):
+            return self._look_up(request, self._scheme_for(request.table, training=training))
+        scheme = self._scheme_for(request, training=training)
+        value = scheme.seen(request.measure, self._coded(request.group) if scheme.slot else request.group)
+        is_there = training or request.view == "all" or (request.group == ALL_ROWS and type(scheme) is Scheme)
+        return value if is_there or not request.measure.adds else value.or_else()
+
+    def _look_up(self, lookup: Lookup, scheme: Scheme) -> Expr:
         table, group = lookup.table, lookup.group
-        scheme, keys = self._scheme_for(table.view, training=self.training), group.keys * table.by_category
+        keys = group.keys * table.by_category
         if not table.is_fitted:
             return Joined(Join(self._stack(table, scheme), keys), lookup.column)
         if scheme.slot:
@@ -158,7 +219,7 @@ class Planner:
         if isinstance(scheme, LeaveOneOut) and isinstance(table, Summary):
             including, without = (
                 table.terms(self.row.of(table.target), partial(each.seen, group=group), None)[lookup.column]
-                for each in (self._scoring, scheme)
+                for each in (self._schemes[Scheme], scheme)
             )
             return value - (including - without)
         return value

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sqlenc.compiler.expressions import Expr
+from sqlenc.compiler.facts import Kind
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.queries import Key
 
 # What a training row may see depends on what it is looking at. Each scheme says what that is for:
@@ -30,6 +32,8 @@ class Measure:
     aggregate: Literal["count", "sum", "min", "max"]
     of: Expr | None = field(compare=False)  # what each row gives; a row for which it is NULL is left out
     description: str = field(default="", compare=False)
+    kind: Kind = field(default="float", compare=False)
+    half_life: int | float = field(default=0, compare=False)  # with which it fades, where a history merges old times
 
     @property
     def adds(self) -> bool:
@@ -43,6 +47,12 @@ class Seen(Expr):
     measure: Measure
     group: Grouping
     view: View = "labels"
+    span: Span | None = None  # where it is not that of `training`
+
+
+@dataclass(frozen=True)
+class Now(Expr):
+    """The time as of which a row is encoded."""
 
 
 @dataclass(frozen=True)

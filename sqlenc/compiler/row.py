@@ -7,7 +7,8 @@ from functools import cached_property
 from sqlenc.compiler.expressions import Expr, Text, call, is_known, sql, when
 from sqlenc.compiler.facts import spell
 from sqlenc.compiler.inputs import Inputs
-from sqlenc.compiler.names import Namer, identifier
+from sqlenc.compiler.names import Namer, identifier, stem
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, ref
 from sqlenc.compiler.queries import Query, RowValue
 from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, Seen, View
@@ -45,8 +46,9 @@ class Row:
         self.inputs, self.facts, self.roles, self.updating = inputs, inputs.facts, inputs.roles, updating
         self.target = target or next(iter(self.facts.labels), "")
         self.is_among_several = bool(self.target and self.roles.targets[1:]) and not alone
-        self.parts = (self.target,) * self.is_among_several  # what it adds to an output's name
+        self.ending: tuple[str, ...] = ()  # what its span adds to an output's name
         self.suffix = x = _suffixes(self.roles.targets)[self.target] if self.is_among_several else ""
+        self.span: Span | None = None  # where it is not that of `training`
         self._others: dict[str | None, Row] = {}
         label, weight = self.label, inputs.weight
         self.rows = self.plain_rows = Measure("row_count", "count", None, "The number of rows.")
@@ -67,6 +69,18 @@ class Row:
             self._others[target] = Row(self.inputs, target, updating=self.updating)
             self._others[target]._others = self._others
         return self._others[target]
+
+    def within(self, span: Span, ending: tuple[str, ...]) -> "Row":
+        """The same row, seeing another span of time."""
+        row = Row(self.inputs, self.target, updating=self.updating)
+        row.span = None if span == self.roles.training.span else span
+        row.ending, row._others = ending, self._others
+        return row
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """What it adds to the name of an output that reads labels."""
+        return (*self.ending, *[self.target] * self.is_among_several)
 
     @property
     def alone(self) -> "Row":
@@ -123,7 +137,7 @@ class Row:
         total = Measure(f"label_sum{suffix}", "sum", self.weighted(value), f"{summed}.")
         count, weigh = self.for_variance
         if self.is_regression:
-            shifted = self.shifted(self.target, value)
+            shifted = self.shifted(f"origin{self.of(self.target).suffix}", value)
             sums = Measure(f"shifted_sum{suffix}", "sum", weigh(shifted), f"{summed} less its origin.")
             squares = Measure(f"shifted_squares{suffix}", "sum", weigh(shifted * shifted), "The squares of that.")
         else:  # a 0 or a 1 is its own square
@@ -131,11 +145,10 @@ class Row:
             sums = squares = unweighted if self.squares else total
         return Outcome(name, (*self.parts, *name), suffix, value, total, (count, sums, squares), place, about)
 
-    def shifted(self, target: str, value: Expr) -> RowValue:
-        x = self.of(target).suffix
-        return self.inputs.value(
-            f"row__shifted{x}", lambda: value - sql.select.scalar(f"origin{x}", self.origin), kind="float"
-        )
+    def shifted(self, origin: str, value: Expr) -> RowValue:
+        """The value less a column of the table `origin`."""
+        name = f"row__shifted{origin.removeprefix('origin')}"
+        return self.inputs.value(name, lambda: value - sql.select.scalar(origin, self.origin), kind="float")
 
     @property
     def origin(self) -> Query | None:
@@ -143,14 +156,16 @@ class Row:
 
     @cached_property
     def _origin(self) -> Query | None:
-        """Squares of a target near 1e9 would lose its variance, so they are taken about its mean."""
+        """Squares of a number near 1e9 would lose its variance, so they are taken about a value near it."""
         inputs, targets = self.inputs, {f"origin{each.suffix}": each.target for each in self.each if each.is_regression}
-        if not targets:
+        spreads = {f"origin_of_{stem(name)}": name for name in self.roles.spreads}
+        if not (columns := targets | spreads):
             return None
-        select = sql.select.picked(ref(PREVIOUS + "origin"), list(targets))
-        if not self.updating and all(map(inputs.source.find, targets.values())):  # new rows need no label
-            means = {name: call("avg", Text(inputs.label_sql(each))).or_else() for name, each in targets.items()}
-            select = sql.select.rows(ref(SOURCE), "source", [], means)
+        select = sql.select.picked(ref(PREVIOUS + "origin"), list(columns))
+        if not self.updating and all(map(inputs.source.find, columns.values())):  # new rows need none of them
+            origins = {name: call("avg", Text(inputs.label_sql(each))).or_else() for name, each in targets.items()}
+            origins |= {name: sql.aggregate.nearest_zero(inputs.number_sql(each)) for name, each in spreads.items()}
+            select = sql.select.rows(ref(SOURCE), "source", [], origins)
         return Query("origin", "What is taken from a number before it is squared.", select, storage="fitted")
 
     @cached_property
@@ -185,14 +200,15 @@ class Row:
         return read(self.labels) / read(self.squares)
 
     def reader(self, group: Grouping, view: View = "labels") -> Reader:
-        return lambda measure: Seen(measure, group, view)
+        return lambda measure: Seen(measure, group, view, self.span)
 
     def overall(self, measure: Measure) -> Expr:
         return self.effective(self.reader(ALL_ROWS, "prior"), measure)
 
     def prior(self, outcome: Outcome) -> Expr:
         """The mean of the outcome; NULL while no row is visible."""
-        return Seen(outcome.total, ALL_ROWS, "prior") / Seen(self.labels, ALL_ROWS, "prior")
+        read = self.reader(ALL_ROWS, "prior")
+        return read(outcome.total) / read(self.labels)
 
     def was_fitted(self, group: Grouping) -> Expr:
         """The condition that some training row had this row's category."""

@@ -9,6 +9,7 @@ from sqlenc.compiler.expressions import Expr, column, compare, d, sql, when
 from sqlenc.compiler.facts import Value
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.joins import Join, Joined
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.plan import PLACE
 from sqlenc.compiler.queries import Key, Provided, Query, RowValue
 from sqlenc.compiler.requests import ALL_ROWS, Grouping, Measure, View
@@ -79,20 +80,6 @@ class Scheme:
     def _visible(self, select: Expr) -> Query:
         keys, description = (*keys_of(self.wanted.groups), *self.slot), f"What a training row sees: {self.about}."
         return Query("visible", description, select, keys, features=len(self.wanted.groups))
-
-
-class FinalWindow(Scheme):
-    """Scoring, after training with a delay or a window."""
-
-    about = "the final window of the training rows"
-
-    @cached_property
-    def tables(self) -> tuple[Query, Query]:
-        return self.stats.recent(self.wanted.groups)
-
-    @cached_property
-    def visible(self) -> Query:
-        return self.tables[1]
 
 
 class LeaveOneOut(Scheme):
@@ -226,9 +213,10 @@ class BeforeCutoff(OtherFolds):
 
 
 class EarlierTimes(Scheme):
-    """expanding, by time."""
+    """expanding, by time. timeline.py has one for each span."""
 
     about = "strictly earlier times"
+    span = Span()
 
     @staticmethod
     def slot_of(inputs: Inputs) -> Key | None:
@@ -243,33 +231,27 @@ class EarlierTimes(Scheme):
         """That of the slots."""
         return self.slot
 
-    def _changes(self) -> Query:
-        """What arrives at each slot, and with a window what leaves."""
-        wanted, spans = self.wanted, (self.inputs.span("delay"), self.inputs.span("window"))
-        if not any(spans):
-            return self.stats.cells
-        arguments = keys_of(wanted.groups), self.inputs.time, wanted.measures, *spans
-        select = sql.time.events(self.stats.cells, *arguments, self.stats.among("cells", wanted.groups))
-        events = Query("events", "When rows are encoded, when labels arrive, and when they leave.", select)
-        return Query("changes", "The same, for each category and time.", sql.time.merged_events(events, *arguments))
+    def _changes(self) -> tuple[Query, Expr | None]:
+        """What arrives at each slot, and the condition that picks the wanted features from that."""
+        raise NotImplementedError
 
     @cached_property
-    def _running(self) -> Query:
-        wanted, changes = self.wanted, self._changes()
-        where = self.stats.among("changes", wanted.groups) if changes.name == "cells" else None
+    def running(self) -> Query:
+        """What is seen at each slot where anything changes."""
+        wanted, (changes, where) = self.wanted, self._changes()
         arguments = keys_of(wanted.groups), self.order, wanted.measures, wanted.summed, where
-        spans = (self.inputs.span("delay"), self.inputs.span("window")) if self.training.window else None
-        block = sql.time.block_kind(self.inputs.time, *spans) if spans else None
-        return self._visible(sql.time.running(changes, *arguments, block))
+        return self._visible(
+            sql.time.running(changes, *arguments, self.inputs.time if self.span.width else None, self.span)
+        )
 
     @cached_property
     def visible(self) -> Query:
-        return self._visible(sql.time.at_rows(self._running)) if self.training.window else self._running
+        return self._visible(sql.time.at_rows(self.running)) if self.span.width else self.running
 
     def summed(
         self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool
     ) -> Query:
-        select = sql.schemes.states(self._running, self.order, measures, self.stats.among("stats", groups))
+        select = sql.schemes.states(self.running, self.order, measures, self.stats.among("stats", groups))
         states = Query("states", "Each category, just before each change and just after it.", select)
         changes = Query(
             "changes", "What each moment adds.", sql.schemes.summed(states, self.order, dict(terms), None, True)
@@ -317,10 +299,10 @@ class EarlierRows(EarlierTimes):
     def join(self, stack: Query, group: Grouping, *, by_category: bool = True) -> Join:
         return super().join(stack, group, by_category=False)
 
-    def _changes(self) -> Query:
+    def _changes(self) -> tuple[Query, None]:
         shared = {key.column: key.value for key in self.order}
         shared |= {each.name: d.as_double(sql.stacks.own(each, each.of)) for each in self.wanted.measures}
-        return self.stats.stacked(self.wanted.groups, shared)
+        return self.stats.stacked(self.wanted.groups, shared), None
 
 
 def training_scheme(inputs: Inputs) -> type[Scheme]:

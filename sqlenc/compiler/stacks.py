@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from sqlenc.compiler.expressions import Expr, Text, needs_of, sql
+from sqlenc.compiler.expressions import Expr, Text, column, needs_of, sql, when
 from sqlenc.compiler.plan import PREVIOUS, ref
 from sqlenc.compiler.queries import Key, Query, Rows, RowValue
 from sqlenc.compiler.requests import Grouping, Measure
@@ -67,10 +67,13 @@ class Statistics:
         measures: Sequence[Measure],
         slot: Key | None,
         varied: Collection[str],
+        *,
+        keeps_cells: bool = False,
     ) -> None:
         self.row, self.groups, self.measures = row, groups, measures
         self.slot = slot  # the fold or time that the rows are also counted by
         self.varied = varied  # the names of the model's tables that hold several variants
+        self.keeps_cells = keeps_cells  # whether they are the model's history, as they are
         self.keys = keys_of(groups)
 
     def among(self, table: str, groups: Sequence[Grouping], held: int = 0) -> Expr | None:
@@ -94,32 +97,45 @@ class Statistics:
         select = sql.select.distinct(Rows.for_(*keys.values()), [sql.select.named(*pair) for pair in keys.items()])
         return Query("distinct_values", "", select)
 
-    def _stack(self, name: str, description: str, select: Expr, *slot: Key, fitted: bool = False) -> Query:
+    def stack(self, name: str, description: str, select: Expr, *slot: Key, fitted: bool = False) -> Query:
         return Query(
             name, description, select, (*self.keys, *slot), (), len(self.groups), "fitted" if fitted else "auto"
         )
 
+    @cached_property
+    def _counting(self) -> Sequence[Measure]:
+        """The measures. Where rows have a sign, one of -1 takes back what a row once added."""
+        inputs = self.row.inputs
+        if not inputs.source.sign:
+            return self.measures
+        sign = inputs.passed(inputs.source.sign)
+        return [
+            replace(each, aggregate="sum", of=sql.stacks.own(each, each.of) * sign) if each.adds else each
+            for each in self.measures
+        ]
+
     def _counted(self, *slot: Key) -> Expr:
-        values = {measure.name: measure.of for measure in self.measures}
+        values = {measure.name: measure.of for measure in self._counting}
         shared: dict[str, Expr] = {key.column: key.value for key in slot}
         shared |= {value.name: value for value in needs_of(RowValue, filter(None, values.values()))}
         keys = (*self.keys, *slot)
         if len(self.groups) > self.row.inputs.d.counts_apart:
-            return sql.stacks.counted(self.stacked(self.groups, shared), keys, self.measures, values)
+            return sql.stacks.counted(self.stacked(self.groups, shared), keys, self._counting, values)
         selects = []
         for group in self.groups:
             own = {key.column: key.value for key in (*group.keys, *slot)}
             rows = Rows.for_(*own.values(), *shared.values())
-            selects.append(sql.stacks.counted_apart(rows, group.name, own, keys, self.measures, values))
+            selects.append(sql.stacks.counted_apart(rows, group.name, own, keys, self._counting, values))
         return sql.select.union(selects)
 
     @cached_property
     def cells(self) -> Query:
         assert self.slot
         description = f"Counts and sums for each category and {self.slot.column}."
-        return self._stack("cells", description, self._counted(self.slot), self.slot)
+        name = "history" if self.keeps_cells else "cells"
+        return self.stack(name, description, self._counted(self.slot), self.slot, fitted=self.keeps_cells)
 
-    def _with_previous(self, name: str, batch: Query, keys: Sequence[Key]) -> Query:
+    def with_previous(self, name: str, batch: Query, keys: Sequence[Key]) -> Query:
         """The rows of `batch`, and in an update those of the model's table too."""
         columns = ["feature", *(key.column for key in keys), *(measure.name for measure in self.measures)]
         parts = [sql.select.picked(each, columns) for each in (Text(ref(PREVIOUS + name)), batch)]
@@ -128,22 +144,21 @@ class Statistics:
         )
 
     @cached_property
-    def totals(self) -> Query:
-        batch = self.cells if self.slot else self._stack("batch", "What the batch adds.", self._counted())
-        merged = sql.stacks.merged(self._with_previous("stats", batch, self.keys), self.keys, self.measures)
-        select = merged if self.slot or self.row.updating else batch.select
-        return self._stack("stats", "Counts and sums for each category.", select, fitted=True)
+    def batch(self) -> Query:
+        return self.cells if self.slot else self.stack("batch", "What the batch adds.", self._counted())
 
-    def recent(self, groups: Sequence[Grouping]) -> tuple[Query, Query]:
-        """With a delay or a window: the cells that an update may still need, and what scoring sees of them."""
-        assert self.slot
-        spans = self.row.inputs.span("delay"), self.row.inputs.span("window")
-        cells = self._with_previous("history", self.cells, self.cells.keys)
-        select = sql.time.history(cells, self.keys, self.slot, self.measures, *spans, self.among("parts", groups))
-        history = self._stack(
-            "history", "Counts and sums by time, as far back as an update needs.", select, self.slot, fitted=True
-        )
-        select = sql.stacks.merged(
-            history, self.keys, self.measures, sql.time.has_arrived(history, self.slot, spans[0])
-        )
-        return history, self._stack("recent", "Counts and sums over the final window.", select, fitted=True)
+    def settled(self, merged: Expr, keys: Sequence[Key]) -> Expr:
+        """Taking weighted labels back can leave 1e-17 where none is left."""
+        if not (self.row.inputs.source.sign and self.row.roles.weight):
+            return merged
+        columns: dict[str, Expr] = {name: column("merged", name) for name in ("feature", *(key.column for key in keys))}
+        for measure in self.measures:
+            value, guard = column("merged", measure.name), self.row.guard(measure)
+            columns[measure.name] = when(column("merged", guard.name) > 0, value, 0) if guard else value
+        return sql.select.rows(Query("merged", "", merged), "merged", [], columns)
+
+    @cached_property
+    def totals(self) -> Query:
+        merged = sql.stacks.merged(self.with_previous("stats", self.batch, self.keys), self.keys, self.measures)
+        select = self.settled(merged, self.keys) if self.slot or self.row.updating else self.batch.select
+        return self.stack("stats", "Counts and sums for each category.", select, fitted=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar, Self
 
 from sqlenc.compiler.expressions import Expr, Text, column, sql, when
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.queries import Query
-from sqlenc.compiler.requests import Grouping, Measure, View
+from sqlenc.compiler.requests import Grouping, Measure, Seen, View
 from sqlenc.compiler.row import Reader, Row
 from sqlenc.compiler.schemes import OtherFolds, Scheme
 
@@ -19,13 +20,20 @@ class Table:
     view: ClassVar[View] = "all"
     by_category: ClassVar[bool] = True  # otherwise it has one row for each feature
     is_fitted: ClassVar[bool] = True  # otherwise it is made for one feature, from the rows that are being encoded
+    reads_pairs: ClassVar[bool] = False  # whether it is made from a cross of its feature with another column
     has_variances: ClassVar[bool] = False  # which lose digits twice as fast as sums do
 
     target: str | None = field(default=None, kw_only=True)  # where a spec has several
+    span: Span | None = field(default=None, kw_only=True)
 
     def for_(self, row: Row) -> Self:
-        """The same table, from the labels that `row` is about."""
-        return replace(self, target=row.target if row.is_among_several else None)
+        """The same table, from the labels and the span of time that `row` is about."""
+        target, span = row.target if row.is_among_several else None, row.span if self.view != "all" else None
+        return replace(self, target=target, span=span)
+
+    def reads(self, row: Row, group: Grouping) -> list[Seen]:
+        """What it needs counted."""
+        return []
 
     @property
     def reads_distinct(self) -> bool:
@@ -66,6 +74,9 @@ class Summary(Table):
         found: dict[Measure, Expr] = {}
         self.terms(row.of(self.target), lambda measure: found.setdefault(measure, Text("")), None)
         return list(found)
+
+    def reads(self, row: Row, group: Grouping) -> list[Seen]:
+        return [Seen(measure, group, self.view, self.span) for measure in self.measures(row)]
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         row, scale = scheme.row.of(self.target), column("stats", "scale") if isinstance(scheme, OtherFolds) else None

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from sqlenc.encoders.aggregate import Aggregate, Recency
 from sqlenc.encoders.base import Encoding
 from sqlenc.encoders.codes import BaseN, Contrasts, Digits, Indicators, MultiHot, Ordinal
 from sqlenc.encoders.counts import BinCount, Count
@@ -18,6 +19,8 @@ AnyEncoding = (
     | Quantile
     | BinCount
     | Count
+    | Aggregate
+    | Recency
     | Hash
     | Ordinal
     | Indicators

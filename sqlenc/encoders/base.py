@@ -12,12 +12,13 @@ from sqlenc.compiler.expressions import Expr, when
 from sqlenc.compiler.facts import Kind, Task, Vocabulary
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import crossed
-from sqlenc.compiler.options import Name, Options, Target, Training, listify
+from sqlenc.compiler.options import Duration, Name, Options, Span, Target, Training, Window, listify
 from sqlenc.compiler.row import Row
 from sqlenc.errors import SpecError
 
 MAX_COLUMNS = 10_000  # of output; a dialect may allow fewer
 MAX_CROSS = 10
+MAX_SPANS = 20
 MAX_FEATURES = 2000  # columns and crosses in one spec
 
 
@@ -124,6 +125,15 @@ class Encoding(Options):
         return ()
 
     @property
+    def measured(self) -> dict[str, tuple[str, ...]]:
+        """The columns whose values it sums up by category, each with the statistics that it wants of them."""
+        return {}
+
+    def spans(self, training: Training) -> dict[Span, tuple[str, ...]]:
+        """The spans of time that it gives its outputs for, each with what it adds to their names."""
+        return {}
+
+    @property
     def hashes(self) -> bool:
         """Whether it hashes the text of its values."""
         return False
@@ -174,6 +184,38 @@ class Encoding(Options):
     def unless_unseen(self, known: Expr, output: Output) -> Output:
         """Applies `unseen: missing`."""
         return replace(output, value=when(known, output.value)) if self.unseen == "missing" else output
+
+
+class Summed(Encoding):
+    """The base of encoders whose measures merge, so that under expanding by time they can cover any span of it."""
+
+    windows: Annotated[tuple[Window, ...], BeforeValidator(listify)] = Field((), max_length=MAX_SPANS)
+    """Lengths of time, or all, in the place of training's `window`. Each gives outputs of its own."""
+    delay: Duration | None = None
+    """In the place of training's."""
+    half_life: Annotated[tuple[Duration, ...], BeforeValidator(listify)] = Field((), max_length=MAX_SPANS)
+    """Each gives further outputs, in which a row counts half as much for each such time that has passed."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if 0 in (*self.windows, *self.half_life):
+            raise ValueError("a window or a half-life of 0 would show a row nothing; make it longer, or remove it")
+        return self
+
+    def conflicts(self, training: Training) -> Iterator[tuple[str, str]]:
+        yield from super().conflicts(training)
+        for option in ("windows", "delay", "half_life"):
+            if getattr(self, option) not in ((), None) and not training.chronological:
+                yield option, "this is measured in time, so it needs `training: {scheme: expanding, time: COLUMN}`"
+
+    def spans(self, training: Training) -> dict[Span, tuple[str, ...]]:
+        if not training.chronological:
+            return {}
+        delay = training.span.delay if self.delay is None else self.delay
+        named = [Span(delay, 0 if window == "all" else window) for window in self.windows]
+        named += [Span(delay, 0, half_life) for half_life in self.half_life]
+        plain: dict[Span, tuple[str, ...]] = {} if self.windows else {Span(delay, training.span.window): ()}
+        return plain | {span: span.ending for span in named}
 
 
 def check_width(inputs: Inputs, width: int, what: str, instead: str) -> None:

@@ -13,9 +13,9 @@ from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import crossed, feature_name, identifier, output_name
 from sqlenc.compiler.options import Options, listify
 from sqlenc.compiler.queries import Key
-from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Seen
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining
 from sqlenc.compiler.row import Outcome, Row
-from sqlenc.encoders.base import Encoding, Feature, Output
+from sqlenc.encoders.base import Feature, Output, Summed
 from sqlenc.encoders.supervised import Amount, Evidence, Supervised
 
 Scale = Literal["raw", "frequency", "log"]
@@ -30,7 +30,7 @@ def _scaled(count: Expr, scale: Scale, total: Expr, *, of_a_share: bool) -> Expr
     return d.ln(count + 1) if scale == "log" else count
 
 
-class Count(Encoding):
+class Count(Summed):
     """The number of rows that have the value, labelled or not."""
 
     type: Literal["count"]
@@ -38,11 +38,13 @@ class Count(Encoding):
     """frequency and log stay bounded as the data grows."""
 
     def outputs(self, row: Row, feature: Feature) -> Iterator[Output]:
-        count, total = (Seen(row.rows, group, "rows") for group in (row.inputs.grouping(feature.columns), ALL_ROWS))
+        count, total = (
+            row.reader(group, "rows")(row.rows) for group in (row.inputs.grouping(feature.columns), ALL_ROWS)
+        )
         holdout, description = row.roles.training.scheme == "holdout", f"The number of rows with this {feature}"
         value = _scaled(count, self.scale, total, of_a_share=holdout)
-        output = Output(("count",), value, f"{description}{_SCALED[self.scale]}.")
-        if self.scale == "raw" and not row.roles.counts:
+        output = Output(("count", *row.ending), value, f"{description}{_SCALED[self.scale]}.")
+        if self.scale == "raw" and not (row.roles.counts or (row.span and row.span.half_life)):
             whole = InTraining(value, d.as_integer(value)) if holdout else d.as_integer(value)
             output = replace(output, value=whole, kind="integer", training_kind="float" if holdout else None)
         yield self.unless_unseen(count > 0, output)

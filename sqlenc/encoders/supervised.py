@@ -9,11 +9,11 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from sqlenc.compiler.expressions import Expr, Operand, d, sql, when
 from sqlenc.compiler.names import output_name
 from sqlenc.compiler.options import Options, Target, Targets, Training, each_target
-from sqlenc.compiler.requests import Grouping, InTraining, Measure, Scale, Seen
+from sqlenc.compiler.requests import Grouping, InTraining, Measure, Scale
 from sqlenc.compiler.row import Outcome, Row
 from sqlenc.compiler.tables import Lookup, Pool
 from sqlenc.compiler.tables import Smoothing as AutoSmoothing
-from sqlenc.encoders.base import Encoding, Feature, Output
+from sqlenc.encoders.base import Encoding, Feature, Output, Summed
 
 Amount = Annotated[float, Field(ge=0, le=1e15)]
 Positive = Annotated[float, Field(ge=1e-15, le=1e15)]
@@ -63,7 +63,7 @@ class Evidence:
 
     def own(self, measure: Measure) -> Expr:
         """Any measure of the visible rows of the category itself."""
-        return Seen(measure, self.group)
+        return self.row.reader(self.group)(measure)
 
     @property
     def is_rare(self) -> Expr:
@@ -102,11 +102,20 @@ class Labelled(Encoding):
         return each_target(self.target)
 
 
-class Supervised(Labelled):
+class Supervised(Labelled, Summed):
     """The base of encoders made of a category's labels. A subclass gives `values`, and so runs under every scheme."""
 
     min_count: Positive | None = None
     """Categories with fewer labels, and unseen ones, share one back-off bin."""
+
+    @model_validator(mode="after")
+    def _rare_stays_rare(self) -> Self:
+        if self.min_count and self.half_life:
+            raise ValueError(
+                "fading counts would move categories into the back-off bin at any moment; "
+                "remove `min_count`, or use `windows` in the place of `half_life`"
+            )
+        return self
 
     def values(self, seen: Evidence) -> Iterator[Output]:
         raise NotImplementedError

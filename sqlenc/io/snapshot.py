@@ -41,6 +41,8 @@ def take_snapshot(
 def copied(work: Workspace, table: Table, name: str, columns: list[str] | None, *, scoring: bool) -> Table | None:
     """A copy of the `columns` (None is all). None for a scorer who cannot make one: scoring needs no right to write."""
     session, d = work.session, work.d
+    if work.in_place:
+        return None
     temporary = bool({"scratch", "upload"} & set(session.temporary))
     if d.transactional and not (temporary or session.may_build):
         return None  # trying would end the transaction

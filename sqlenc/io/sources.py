@@ -53,15 +53,22 @@ def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False
     hashed = [name for encoding, feature in spec.features if encoding.hashes for name in feature.columns]
     uses |= dict.fromkeys(filter(None, [*hashed, *spec.ids, spec.training.group]), "hashed")
     special: dict[str | None, Use] = {spec.training.time: "time", spec.roles.weight: "number"}
+    keys = {*spec.scoring_columns, *spec.measured("distinct"), *spec.ids}
+    for name in set(spec.numbers) - keys:
+        special.setdefault(name, "number")
     for target in spec.targets:
         special[target.column] = "category" if target.task == "multiclass" else "number" if target.task else "label"
     kinds = facts.kinds if facts else spec.types
     uses |= {name: _USE_OF_KIND[kind] for name, kind in kinds.items() if kind in _USE_OF_KIND}
     uses |= {name: use for name, use in special.items() if name and name in uses}
     split = [name for encoding, feature in spec.features if encoding.splits for name in feature.columns]
-    texts = [name for name, kind in kinds.items() if kind == "text" and special.get(name) != "time"]
+    texts = [
+        name
+        for name, kind in kinds.items()
+        if kind == "text" and special.get(name) != "time" and name not in set(spec.numbers) - keys
+    ]
     uses |= dict.fromkeys([*split, *texts], "text")
-    scored = {*spec.scoring_columns, *spec.ids}
+    scored = {*spec.scoring_columns, *spec.ids, spec.training.time if spec.spans and facts and facts.is_timed else None}
     uses = {name: use for name, use in uses.items() if not scoring or name in scored}
     for column in spec.derivation(scoring=scoring).columns.values():
         if column.origin:

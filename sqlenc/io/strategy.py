@@ -32,6 +32,8 @@ def with_strategy(
     is_local = work.session.is_local and (opened.frame is not None or (opened.files and is_worth_it))
     if not (is_local and rows) or spec.sparse or shape == "matrix" or work.local.has_collation:
         return compiler
+    if spec.measured("distinct") or (scoring and compiler.is_timed):  # their cells are not those of one feature
+        return compiler
     kept = spec.kept(opened.source) if shape not in (None, "beside") else ()
     outputs = len(spec.features) * max(len(compiler.row.outcomes), 2)
     if not _fits(work, opened, rows * (len(spec.training_columns) + len(kept) + outputs)):

@@ -51,7 +51,7 @@ class Categories:
         self._held: dict[str, Kind] = {  # as fitted tables hold them
             name: facts.kinds[name] if facts.kinds[name] in NUMERIC else "text" for name in spec.scoring_columns
         }
-        self._compiler = Compiler(spec, facts, Source("The model", self._held), work.d, may_build=False)
+        self._compiler = Compiler(spec, facts, Source("The model", self._held), work.d, may_build=False, timed=False)
         self._old = Format1(self._compiler, model.contents.tables) if model.contents.layout == 1 else None
         if self._old:
             self._compiler = replace(self._compiler, stored=self._old.stacks())

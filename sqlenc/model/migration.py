@@ -26,6 +26,7 @@ def upgrade_manifest(body: dict[str, Any]) -> None:
         body["spec"]["weight"] = {"column": weight, "counts": True}
     label = body["facts"].pop("label")
     body["facts"]["labels"] = {body["spec"]["target"]["column"]: label} if label else {}
+    body["spec"]["history"], body["facts"]["is_timed"] = "none", False
     body["facts"]["exact_numbers"], body["layout"] = False, 1
 
 

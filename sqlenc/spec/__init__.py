@@ -1,7 +1,7 @@
 """The spec: what to encode and how. All its faults are reported together, each with its line."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +10,18 @@ from pydantic import Discriminator, Field, PrivateAttr, Tag, ValidationError, mo
 from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import Roles
-from sqlenc.compiler.options import Name, Options, Target, Targets, Training, WeightOrName, each_target, one_or_several
+from sqlenc.compiler.options import (
+    History,
+    Name,
+    Options,
+    Span,
+    Target,
+    Targets,
+    Training,
+    WeightOrName,
+    each_target,
+    one_or_several,
+)
 from sqlenc.encoders import AnyEncoding
 from sqlenc.encoders.base import MAX_FEATURES, Encoding, Feature
 from sqlenc.encoders.hashing import Hash
@@ -50,6 +61,8 @@ class Spec(Options):
     derive: dict[Name, Derived] = Field(default_factory=dict, max_length=MAX_FEATURES)
     """New columns, by name, which serve wherever a source column does."""
     training: Training = Field(default_factory=lambda: Training.model_validate({}))
+    history: History = "all"
+    """What a model keeps in order to score past rows and to update safely: all, none, or a length of time."""
     encoders: tuple[Annotated[AnyEncoding, Field(discriminator="type")], ...] = Field(min_length=1)
     dbt: Dbt | None = Field(None, exclude=True, repr=False)
     """What `sqlenc dbt` passes on to dbt. It is no part of a fitted model."""
@@ -111,11 +124,40 @@ class Spec(Options):
     @property
     def read_targets(self) -> tuple[Target, ...]:
         read = {target for encoding in self.encoders for target in self.targets_of(encoding)}
-        return tuple(target for target in self.targets if target in read)
+        measured = {name.casefold() for encoding in self.encoders for name in encoding.measured}
+        return tuple(target for target in self.targets if target in read or target.column.casefold() in measured)
+
+    def measured(self, *stats: str) -> list[str]:
+        """The columns, other than targets, of which one of these statistics is wanted."""
+        return [name for name in self._measured(stats) if name not in self.roles.targets]
+
+    def _measured(self, stats: Collection[str]) -> list[str]:
+        targets = {target.column.casefold(): target.column for target in self.targets}
+        found = (name for each in self.encoders for name, wanted in each.measured.items() if set(wanted) & set(stats))
+        return list(dict.fromkeys(targets.get(name.casefold(), name) for name in found))
+
+    @property
+    def numbers(self) -> list[str]:
+        """Those that are read as numbers."""
+        return self.measured("sum", "mean", "std", "min", "max")
+
+    def spans_of(self, encoding: Encoding) -> dict[Span, tuple[str, ...]]:
+        """The spans of time of an encoder's outputs, each with what it adds to their names."""
+        return encoding.spans(self.training)
+
+    @property
+    def spans(self) -> list[Span]:
+        return list(dict.fromkeys(span for encoding in self.encoders for span in self.spans_of(encoding)))
 
     @property
     def supervised(self) -> bool:
         return bool(self.read_targets)
+
+    @property
+    def keeps_ids(self) -> bool:
+        """Whether a model of it needs them: it can be updated, and that would change something."""
+        learns = any(not each.hashes or each.supervised for each in self.encoders)
+        return bool(self.ids) and self.history != "none" and learns and all(each.additive for each in self.encoders)
 
     @property
     def sparse(self) -> Hash | None:
@@ -126,7 +168,15 @@ class Spec(Options):
     @property
     def roles(self) -> Roles:
         targets, weight = tuple(target.column for target in self.targets), self.weight.column if self.weight else None
-        return Roles(self.ids, targets, weight, self.training, bool(self.weight and self.weight.counts))
+        return Roles(
+            self.ids,
+            targets,
+            weight,
+            self.training,
+            bool(self.weight and self.weight.counts),
+            self.history,
+            tuple(self._measured(["std"])),
+        )
 
     @property
     def encoded_columns(self) -> list[str]:
@@ -170,13 +220,22 @@ class Spec(Options):
     def training_columns(self) -> list[str]:
         """The columns that training rows must have, or be given by `derive`."""
         training, targets = self.training, (target.column for target in self.read_targets)
-        names = [*self.ids, *self.scoring_columns, *targets, self.roles.weight]
+        names = [
+            *self.ids,
+            *self.scoring_columns,
+            *targets,
+            self.roles.weight,
+            *self.numbers,
+            *self.measured("distinct"),
+        ]
         return list(dict.fromkeys(filter(None, [*names, training.time, training.group, training.fold_column])))
 
     def derivation(self, *, scoring: bool, source: Source | None = None) -> Derivation:
-        """What training rows or new ones need derived. New rows skip a kept column that their `source` cannot give."""
+        """What training rows or new ones need derived. New rows skip what is optional, if `source` lacks it."""
         if not scoring:
             return Derivation.of(self.derive, [*self.training_columns, *self.listed], self.where)
+
+        optional = [*self.listed, *filter(None, [self.training.time] * bool(self.spans))] if self.derive else []
 
         def is_at_hand(name: str) -> bool:
             made = Derivation.of(self.derive, [name])
@@ -186,7 +245,7 @@ class Spec(Options):
             is_hidden = any(each.casefold() == name.casefold() or made.reads(each) for each in hidden)
             return not is_hidden and (source is None or all(map(has, origins)))
 
-        return Derivation.of(self.derive, [*self.scoring_columns, *filter(is_at_hand, self.listed * bool(self.derive))])
+        return Derivation.of(self.derive, [*self.scoring_columns, *filter(is_at_hand, optional)])
 
 
 def _validated(data: Any, origin: Origin) -> Spec:

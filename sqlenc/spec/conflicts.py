@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from sqlenc.compiler.derived import Derivation, Derived, mentions
-from sqlenc.compiler.options import Options, Target, each_target
+from sqlenc.compiler.options import Options, Span, Target, Training, each_target, length
 from sqlenc.encoders import TYPES
 from sqlenc.encoders.base import MAX_FEATURES, Encoding
 from sqlenc.encoders.hashing import Hash
@@ -55,6 +56,8 @@ def conflicts(data: Mapping[str, Any], parts: Mapping[str, Any], encoders: Mappi
 
     yield from _of_derived(derive, parts["where"])
     yield from _of_encoders(data, parts, encoders, targets, is_label)
+    if training and parts["history"] is not None:
+        yield from _of_history(parts["history"], training, encoders)
     ids = (parts["id"],) if isinstance(parts["id"], str) else parts["id"] or ()
     others: list[tuple[Location, str | None]] = [(("id",), name) for name in ids]
     others += [(("weight",), parts["weight"].column)] if parts["weight"] else []
@@ -103,12 +106,32 @@ def _of_encoders(
             yield (*at, "layout"), "sparse output has rows of its own; give this encoder a spec to itself"
         for option, message in encoding.conflicts(parts["training"]) if parts["training"] else ():
             yield (*at, option), message
-        for feature in () if encoding.shares_outputs else encoding.features(place):
-            for identity in [
-                (encoding.type, feature.stem, feature.columns, each)
-                for each in [target.column for target in read] or [""]
-            ]:
-                if identity in named and encoding.type not in ("bin_count", "quantile"):
+        for name, stats in encoding.measured.items():
+            if is_label(name) and (name.casefold() not in targets or "distinct" in stats):
+                what = (
+                    "its distinct values would give a label away"
+                    if name.casefold() in targets
+                    else "it is made from the target"
+                )
+                yield (*at, "of"), f"{name!r} cannot be summed up, as {what}; remove it"
+        endings = list(encoding.spans(parts["training"]).values()) if parts["training"] else []
+        columns = [(name, stat) for name, stats in encoding.measured.items() for stat in stats]
+        for feature in (
+            () if encoding.shares_outputs or encoding.type in ("bin_count", "quantile") else encoding.features(place)
+        ):
+            about = [target.column for target in read] or columns or getattr(encoding, "stats", [""])
+            for identity in product([(encoding.type, feature.stem, feature.columns)], set(about), endings or [()]):
+                if identity in named:
                     earlier = f"encoders[{named[identity]}]"
                     yield at, f"{earlier} already gives {feature} these names; remove it, or set `prefix`"
                 named[identity] = place
+
+
+def _of_history(history: int | float | str, training: Training, encoders: Mapping[int, Encoding]) -> Iterator[Fault]:
+    spans = [span for encoding in encoders.values() for span in encoding.spans(training)]
+    if history in ("all", "none"):
+        return
+    if not training.chronological:
+        yield ("history",), "a length of time needs `training: {scheme: expanding, time: COLUMN}`; give all or none"
+    elif (longest := max(spans, key=lambda span: span.reach, default=Span())).reach > length(history):
+        yield ("history",), f"this is too short for an output with {longest}; make it longer"

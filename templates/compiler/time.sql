@@ -1,4 +1,4 @@
-{# Time: what a row sees of earlier moments, and what a model keeps of them. #}
+{# Time: what a row sees of earlier moments, and what a model keeps of them. A `span` is an options.Span. #}
 
 {# A time that is a fraction may be off in its last bit, as 0.7 + 0.1 is from 0.8, so a limit is moved just past that. #}
 {% macro later(moment, by, time) %}
@@ -6,45 +6,166 @@
 {{ '(' ~ moment ~ ' + ' ~ d.number(by) ~ slack ~ ')' if by else moment }}
 {% endmacro %}
 
-{# What scoring may still need. Later batches only move the window on, so what has left it is dropped; without a
-   window, all that has arrived is kept under one time. #}
-{% macro history(parts, keys, time, measures, delay, window, where) %}
-{% set moment = 'parts.moment' if window else d.greatest(['parts.moment', 'latest.moment - ' ~ d.number(delay)]) %}
-{% set conditions = [where, 'parts.moment > ' ~ sql.time.later('latest.moment', 0 - delay - window, time) if window] | select | join(' and ') %}
+{# A sum that has aged by some time. One that has all but vanished is 0, as some engines raise on underflow. #}
+{% macro faded(value, age, half_life) %}
+{% set halvings = d.least([d.as_double(age) ~ ' / ' ~ d.number(half_life), 501]) %}
+case when abs({{ value }}) > 1e-150 then ({{ value }}) * power(0.5e0, {{ halvings }}) else 0 end
+{% endmacro %}
+
+{# ---- The history ---- #}
+
+{% macro ends(history) %}
+select
+    min(parts.moment) as first_moment,
+    max(parts.moment) as last_moment
+from {{ history | aliased('parts') }}
+{% endmacro %}
+
+{% macro horizon(parts, time, depth) %}
+select {{ sql.time.later('max(parts.moment)', 0 - depth, time) }} as moment
+from {{ parts | aliased('parts') }}
+{% endmacro %}
+
+{# Cells, merged by category and moment. All those up to a `horizon` become one. #}
+{% macro merged_until(parts, keys, measures, horizon) %}
+{% set moment = d.greatest(['parts.moment', 'horizon.moment']) if horizon else 'parts.moment' %}
 select
     {{ sql.select.keys('parts', keys, aliased=true) }},
     {{ moment }} as moment,
 {% for measure in measures %}
-    {{ sql.stacks.merge(measure, 'parts.' ~ measure.name) }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% set value = 'parts.' ~ measure.name %}
+{% set value = sql.time.faded(value, moment ~ ' - parts.moment', measure.half_life) if measure.half_life else value %}
+    {{ sql.stacks.merge(measure, value) }} as {{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ parts | aliased('parts') }}
-cross join (select max(moment) as moment from {{ parts }}) as latest
-{{ 'where ' ~ conditions ~ '\n' if conditions }}group by {{ sql.select.keys('parts', keys) }}, {{ moment }}
+{% if horizon %}
+cross join {{ horizon | aliased('horizon') }}
+{% endif %}
+group by {{ sql.select.keys('parts', keys) }}, {{ moment }}
 {% endmacro %}
 
-{# Whether a row just after the last training row would see a cell of the history. #}
-{% macro has_arrived(history, time, delay) %}
-parts.moment <= (select {{ sql.time.later('max(moment)', 0 - delay, time) }} from {{ history }})
+{# What a row just after the last moment sees. `held` has the history's column for each measure. #}
+{% macro recent(history, times, keys, time, measures, held, span, where) %}
+{% set end = sql.time.later('times.last_moment', 0 - span.lag, time) %}
+select
+    {{ sql.select.keys('parts', keys, aliased=true) }},
+{% for measure in measures %}
+{% set value = 'parts.' ~ held[measure.name] %}
+{% set value = sql.time.faded(value, end ~ ' - parts.moment', span.halving) if span.halving and measure.adds else value %}
+    {{ sql.stacks.merge(measure, value) }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ history | aliased('parts') }}
+cross join {{ times | aliased('times') }}
+where
+    parts.moment <= {{ end }}
+{% if span.width %}
+    and parts.moment > {{ sql.time.later('times.last_moment', 0 - span.lag - span.width, time) }}
+{% endif %}
+{% if where %}
+    and {{ where }}
+{% endif %}
+group by {{ sql.select.keys('parts', keys) }}
 {% endmacro %}
 
-{# A row at t sees t - delay - window <= time < t - delay. So a cell arrives after time + delay, and leaves a window
-   later. Time is cut into blocks as long as the window: a row then sees what has arrived in its own block, and what
-   is yet to leave in it. Nothing is subtracted, and the cost does not grow with the window's length. #}
-{% macro events(cells, keys, time, measures, delay, window, where) %}
-{% set arrival = sql.time.later('cells.moment', delay, time) %}
-{% set events = [('', 'cells.moment', 'cells.moment'), ('arriving', arrival, arrival), ('leaving', sql.time.later('cells.moment', delay + window, time), arrival)] %}
+{% macro of_span(recent, variant) %}
+select * from {{ recent | aliased('recent') }}
+where recent.variant = {{ variant }}
+{% endmacro %}
+
+{# ---- Rows that are not in the history ---- #}
+
+{% macro points(stacked, keys, where) %}
+select distinct {{ sql.select.keys('stacked', keys) }}
+from {{ stacked | aliased('stacked') }}
+where {{ where }}
+{% endmacro %}
+
+{# The history of the points' categories, or of all those of the `whole` features, and an empty cell for each point. #}
+{% macro with_points(history, points, keys, measures, whole) %}
+select
+    {{ sql.select.keys('past', keys, aliased=true) }},
+    past.moment as moment,
+{% for measure in measures %}
+    past.{{ measure.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ history }} as past
+left join (
+    select {{ sql.select.keys('points', keys) }}, max(points.moment) as last_moment
+    from {{ points | aliased('points') }}
+    group by {{ sql.select.keys('points', keys) }}
+) as wanted
+    on {{ sql.select.same_keys('wanted', 'past', keys) }}
+where past.moment < wanted.last_moment{{ ' or ' ~ sql.stacks.among('past', whole) if whole }}
+union all
+select
+    {{ sql.select.keys('points', keys) }},
+    points.moment,
+{% for measure in measures %}
+    {{ sql.time.nothing(measure) }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ points | aliased('points') }}
+{% endmacro %}
+
+{% macro nothing(measure) %}
+{{ d.as_double(0) if measure.adds else sql.stacks.no_key(measure.kind) }}
+{% endmacro %}
+
+{% macro before_points(points, depth) %}
+select coalesce(min(points.moment), 0) - {{ d.number(depth // 1 + 2) }} as moment
+from {{ points | aliased('points') }}
+{% endmacro %}
+
+{# The number of rows, if there are any, whose `reach` takes in the times that a history of this `depth` has merged. #}
+{% macro too_early(rows, times, time, moment, depth, reach, always) %}
+{% set horizon = sql.time.later('times.last_moment', 0 - depth, time) %}
+select {{ d.count('*') }} as row_total
+from {{ rows }} as source
+cross join {{ times | aliased('times') }}
+{% if always %}
+where {{ moment }} <= times.last_moment
+{% else %}
+where times.first_moment <= {{ horizon }} and {{ moment }} - {{ d.number(reach) }} <= {{ horizon }}
+{% endif %}
+having {{ d.count('*') }} > 0
+{% endmacro %}
+
+{# ---- What is visible. A row at t sees t - delay - window <= time < t - delay. ---- #}
+
+{# Where times are whole numbers, and the engine is quick at it. `spans` are (span, measures, their columns' ending). #}
+{% macro ranges(cells, keys, time, spans, where) %}
+select
+    {{ sql.select.keys('changes', keys + (time,)) }},
+{% for span, measures, ending in spans %}
+{% set is_last = loop.last %}
+{% set start = d.number(span.lag + span.width) if span.width else 'unbounded' %}
+{% set frame = 'range between ' ~ start ~ ' preceding and ' ~ d.number(span.lag + 1) ~ ' preceding' if span.reach else 'rows between unbounded preceding and 1 preceding' %}
+{% set over = 'partition by ' ~ sql.select.keys('changes', keys, partition=true) ~ ' order by changes.moment ' ~ frame %}
+{% for measure in measures %}
+    {{ sql.stacks.merge(measure, 'changes.' ~ measure.name, over, true) }} as {{ measure.name ~ ending }}{{ ',' if not (is_last and loop.last) }}
+{% endfor %}
+{% endfor %}
+from {{ cells | aliased('changes') }}
+{{ sql.select.where(where) }}
+{% endmacro %}
+
+{# Anywhere: a cell arrives after its time + delay, and leaves a window later. Time is cut into blocks as long as the
+   window: a row then sees what has arrived in its own block, and what is yet to leave in it. Nothing is subtracted,
+   and the cost does not grow with the window's length. #}
+{% macro events(cells, keys, time, measures, span, held, where) %}
+{% set window, arrival = span.width, sql.time.later('cells.moment', span.lag, time) %}
+{% set events = [('', 'cells.moment', 'cells.moment'), ('arriving', arrival, arrival), ('leaving', sql.time.later('cells.moment', span.lag + window, time), arrival)] %}
 {% for part, moment, start in events[:3 if window else 2] %}
 {{ 'union all\n' if not loop.first }}select
     {{ sql.select.keys('cells', keys) }},
     {{ moment }} as moment,
-{% if window and sql.time.block_kind(time, delay, window) == 'integer' %}
+{% if window and sql.time.block_kind(time, span) == 'integer' %}
     {{ start }} - {{ d.mod(d.mod(start, window) ~ ' + ' ~ window, window) }}{{ ' + ' ~ window if part == 'leaving' }} as time_block,
 {% elif window %}
     floor({{ d.as_double(start) }} / {{ d.number(window) }}){{ ' + 1' if part == 'leaving' }} as time_block,
 {% endif %}
 {% for measure in measures %}
 {% for each, prefix in [('arriving', ''), ('leaving', 'leaving_')][:2 if window else 1] %}
-    {{ 'cells.' ~ measure.name if each == part else d.as_double(0 if measure.adds else 'null') }} as {{ prefix }}{{ measure.name }},
+    {{ 'cells.' ~ held[measure.name] if each == part else sql.time.nothing(measure) }} as {{ prefix }}{{ measure.name }},
 {% endfor %}
 {% endfor %}
     {{ 0 if part else 1 }} as has_rows
@@ -53,17 +174,24 @@ from {{ cells }} as cells{{ '\nwhere ' ~ where if where }}
 {% endmacro %}
 
 {# Whole times may have more digits than a double, so their blocks stay whole. #}
-{% macro block_kind(time, delay, window) %}
-{{ 'integer' if time.kind == 'integer' and delay is integer and window is integer else 'float' }}
+{% macro block_kind(time, span) %}
+{{ 'integer' if time.kind == 'integer' and span.lag is integer and span.width is integer else 'float' }}
 {% endmacro %}
 
-{% macro merged_events(events, keys, time, measures, delay, window) %}
-{% set grouped = sql.select.keys('events', keys + (time,)) ~ (', events.time_block' if window else '') %}
+{% macro block_start(table, time, span) %}
+{{ table }}.time_block{{ ' * ' ~ d.number(span.width) if sql.time.block_kind(time, span) == 'float' }}
+{% endmacro %}
+
+{# With a half-life, a sum is given as of the start of its block, so that no weight passes the range of a double. #}
+{% macro merged_events(events, keys, time, measures, span) %}
+{% set grouped = sql.select.keys('events', keys + (time,)) ~ (', events.time_block' if span.width else '') %}
+{% set age = sql.time.block_start('events', time, span) ~ ' - events.moment' %}
 select
     {{ grouped }},
 {% for measure in measures %}
-{% for name in [measure.name, 'leaving_' ~ measure.name][:2 if window else 1] %}
-    {{ sql.stacks.merge(measure, 'events.' ~ name) }} as {{ name }},
+{% for name, older in [(measure.name, ''), ('leaving_' ~ measure.name, ' + ' ~ d.number(span.width))][:2 if span.width else 1] %}
+{% set value = sql.stacks.merge(measure, 'events.' ~ name) %}
+    {{ sql.time.faded(value, age ~ older, span.halving) if span.halving and measure.adds else value }} as {{ name }},
 {% endfor %}
 {% endfor %}
     max(events.has_rows) as has_rows
@@ -71,20 +199,23 @@ from {{ events | aliased('events') }}
 group by {{ grouped }}
 {% endmacro %}
 
-{# `block` is the kind of the blocks of time, if there is a window. #}
-{% macro running(changes, keys, order, measures, after, where, block) %}
-{% set partition = sql.select.keys('changes', keys, partition=true) ~ (', ' ~ d.partition('changes.time_block', block) if block else '') %}
+{# The `time` is given if it is cut into blocks. #}
+{% macro running(changes, keys, order, measures, after, where, time, span) %}
+{% set partition = sql.select.keys('changes', keys, partition=true) ~ (', ' ~ d.partition('changes.time_block', sql.time.block_kind(time, span)) if time else '') %}
 {% set sequence = 'changes.' ~ order | join(', changes.', attribute='column') %}
+{% set age = 'changes.moment - ' ~ sql.time.block_start('changes', time, span) if time %}
 select
-    {{ sql.select.keys('changes', keys + order) }}{{ ', changes.has_rows' if block }},
+    {{ sql.select.keys('changes', keys + order) }}{{ ', changes.has_rows' if time }},
 {% for measure in measures %}
-{% set own, leaving = 'changes.' ~ measure.name, 'changes.leaving_' ~ measure.name %}
+{% set own, leaving, fades = 'changes.' ~ measure.name, 'changes.leaving_' ~ measure.name, span.halving and measure.adds %}
 {% set staying = sql.schemes.before(measure, own, partition, sequence) %}
-{% set staying = sql.stacks.both(measure, staying, sql.schemes.before(measure, leaving, partition, sequence ~ ' desc')) if block else staying %}
+{% set staying = sql.stacks.both(measure, staying, sql.schemes.before(measure, leaving, partition, sequence ~ ' desc')) if time else staying %}
 {% if after %}
-    {{ sql.stacks.both(measure, staying, own) }} as after_{{ measure.name }},
+{% set value = sql.stacks.both(measure, staying, own) %}
+    {{ sql.time.faded(value, age, span.halving) if fades else value }} as after_{{ measure.name }},
 {% endif %}
-    {{ sql.stacks.both(measure, staying, leaving) if block else staying }} as {{ measure.name }}{{ ',' if not loop.last }}
+{% set value = sql.stacks.both(measure, staying, leaving) if time else staying %}
+    {{ sql.time.faded(value, age, span.halving) if fades else value }} as {{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ changes | aliased('changes') }}
 {{ sql.select.where(where) }}
@@ -92,4 +223,8 @@ from {{ changes | aliased('changes') }}
 
 {% macro at_rows(running) %}
 select * from {{ running }} as running where running.has_rows = 1
+{% endmacro %}
+
+{% macro rows_where(table, condition) %}
+select {{ d.count('*') }} as row_total from {{ table }} as source where {{ condition }}
 {% endmacro %}
