@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sqlenc.encoder import Encoder, drop_model, list_models, load, rollback_model
     from sqlenc.io.reading import Reading
     from sqlenc.printing import script
+    from sqlenc.serving.scorer import Scorer, load_scorer
     from sqlenc.spec import Spec
 
 __all__ = [
@@ -17,12 +18,14 @@ __all__ = [
     "Encoder",
     "ModelError",
     "Reading",
+    "Scorer",
     "Spec",
     "SpecError",
     "SqlencError",
     "drop_model",
     "list_models",
     "load",
+    "load_scorer",
     "rollback_model",
     "script",
 ]
@@ -37,6 +40,8 @@ _HOMES = {
     "script": "printing",
     "Reading": "io.reading",
     "Spec": "spec",
+    "Scorer": "serving.scorer",
+    "load_scorer": "serving.scorer",
 }
 
 

@@ -27,6 +27,7 @@ from sqlenc.spec import Spec
 
 if TYPE_CHECKING:
     from sqlenc.analysis.report import Report
+    from sqlenc.serving.scorer import Scorer
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -277,6 +278,16 @@ class Encoder:
 
         needs_no_fit = self._model is None and all(encoding.type == "hash" for encoding in self.spec.encoders)
         return score(None) if needs_no_fit else self._steadily(score)
+
+    def scorer(self) -> "Scorer":
+        """A snapshot of the model that encodes one row in microseconds. Threads may share it; refits leave it be."""
+        from sqlenc.serving.building import build_scorer
+
+        def build(model: Model) -> "Scorer":
+            with self.location.store(self.spec.name, write=False) as store:
+                return build_scorer(model, store, self.location.files)
+
+        return self._steadily(build)
 
     def inverse_transform(self, frame: Any) -> Any:
         """`frame`, with each column of categories in place of its codes. Unseen and rare values come back missing."""

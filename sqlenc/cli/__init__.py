@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sqlenc.cli import exports, mappings, models, rows, specs
+from sqlenc.cli import exports, mappings, models, rows, serving, specs
 from sqlenc.errors import SqlencError, without_passwords
 
 _DATABASES = ("--db", "--to")
@@ -59,6 +59,7 @@ for command in (
     models.rollback,
     models.report,
     mappings.mapping,
+    serving.export,
     exports.sql,
     exports.dbt,
     models.list_models,

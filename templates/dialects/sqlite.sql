@@ -20,6 +20,13 @@
 {{ name }}
 {% endmacro %}
 
+{# Some releases read the shortest digits of a double, such as those of a bin's edge, as its neighbour. #}
+{% macro double_literal(digits) %}
+{% set all = '%.17g' | format(digits | float) %}
+{% set all = all if 'e' in all else all ~ 'e0' %}
+{{ '(' ~ all ~ ')' if all[0] == '-' else all }}
+{% endmacro %}
+
 {% macro exact(value) %}
 {{ value }} collate binary
 {% endmacro %}

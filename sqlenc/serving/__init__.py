@@ -1,0 +1,1 @@
+"""Scores one row at a time. What `load_scorer` imports from here needs only the standard library."""

@@ -1,0 +1,144 @@
+"""Makes a scorer of a stored model: the compiler's scoring SQL for one row, and a SQLite database for it to read."""
+
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlenc.compiler.dialects import get_dialect
+from sqlenc.compiler.expressions import Expr, Text, d, needs_of, sql
+from sqlenc.compiler.facts import Source
+from sqlenc.compiler.joins import in_parts, select
+from sqlenc.compiler.plan import SOURCE, Column, Select
+from sqlenc.compiler.queries import Query, RowValue, Statements, Writing, rows_query
+from sqlenc.compiling import Compiler
+from sqlenc.errors import DatabaseError
+from sqlenc.io.guard import held_files
+from sqlenc.model.manifest import Model
+from sqlenc.model.migration import Format1
+from sqlenc.model.store import Store
+from sqlenc.serving.parameters import Parameter
+from sqlenc.serving.request import Refusal, Request, Spellings
+from sqlenc.serving.scorer import APPLICATION_ID, FORMAT, FUNCTIONS, Scorer, connect
+from sqlenc.serving.tables import Tables
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def build_scorer(model: Model, store: Store, files: Mapping[Path, str]) -> Scorer:
+    """`files` are those that saving it must never replace, besides the database's own."""
+
+    def download(name: str) -> "pa.Table":
+        contents = replace(model.contents, tables={name: model.contents.tables[name]})
+        return store.download(Model(model.spec, contents))[name]
+
+    store.verify(model)
+    store.use(model)
+    db = connect()
+    try:
+        _Builder(model, db, download).build()
+    except sqlite3.Error as error:
+        db.close()
+        raise DatabaseError(
+            f"SQLite {sqlite3.sqlite_version} cannot serve {model.spec.name!r}: {error}. A scorer needs SQLite 3.35 or "
+            "later, with its mathematical and JSON functions, and a spec that is within its limits."
+        ) from None
+    return Scorer(db, {**files, **held_files(store.work, None)})
+
+
+class _Builder:
+    def __init__(self, model: Model, db: sqlite3.Connection, download: Callable[[str], "pa.Table"]) -> None:
+        self._model, self._db, self._d = model, db, get_dialect("sqlite")
+        self._sql, spec, contents = self._d.sql.serving, model.spec, model.contents
+        source = Source("The model", {name: contents.facts.kinds[name] for name in spec.scoring_columns})
+        self._compiler = Compiler(spec, contents.facts, source, self._d, may_build=False)
+        stored: Mapping[str, Expr | None] = dict.fromkeys(contents.tables)
+        if contents.layout == 1:
+            stored = Format1(self._compiler, contents.tables).stacks()
+        self._writing = Writing(self._d, source, stored=stored)
+        self._tables = Tables(db, self._writing, download)
+        self._stats = cache(lambda: self._tables.staged(self._compiler.planner().stats.totals))
+        self._request = Request(model, self._d, self._spellings)
+        self._refusals: list[Refusal] = []
+
+    def _spellings(self, name: str) -> Spellings | None:
+        """None if the model keeps no categories of the column."""
+        spec, inputs = self._model.spec, self._compiler.row.inputs
+        whole = {feature.columns + each.other_columns for each, feature in spec.features if not each.splits}
+        if not (paths := [path for path in spec.counted if name in path and path in whole]):
+            return None
+        group = inputs.grouping(path := min(paths, key=len))
+        select = self._sql.spellings(self._stats(), group.name, group.keys[path.index(name)])
+        return Spellings(*self._db.execute(select).fetchone())
+
+    def _numbered(self, refusal: Refusal) -> str:
+        self._refusals.append(refusal)
+        return f"sqlenc refusal {len(self._refusals)}: {refusal.message}"
+
+    def _dense(self, compiler: Compiler, columns: Sequence[Column]) -> Select:
+        spec, planner, row = compiler.spec, compiler.planner(), compiler.row
+        outputs = {column.name: output.value for column, output in compiler.outputs.items()}
+        values = {self._d.quote(column.name): outputs[column.name] for column in columns}
+        unseen: dict[str, str] = {}
+        for encoding, feature in spec.features:
+            if encoding.unseen == "error" and (known := encoding.known(row, feature)):
+                message = (
+                    f"Training did not have this {feature}, and {encoding.type} is set to `unseen: error`. "
+                    "Correct the value, or fit on rows that have it."
+                )
+                values[name := f"unseen_{len(unseen)}"] = sql.survey.is_not(known)
+                unseen[name] = self._numbered(Refusal(self._request.keys_behind(*feature.columns), message))
+        answers = self._tables.answered({name: planner.answer(value) for name, value in values.items()})
+        values = dict(in_parts(answers, self._d, None, 0))
+        where = (
+            sql.serving.passes([(values.pop(name), message) for name, message in unseen.items()]) if unseen else None
+        )
+        typed = {
+            name: d.as_double(value) if column.kind == "float" else value
+            for column, (name, value) in zip(columns, values.items(), strict=True)
+        } or {"one": Text("1")}
+        # Unfenced, a key would be worked out again wherever it is read.
+        rows = replace(rows_query(needs_of(RowValue, [*typed.values(), *filter(None, [where])]), "cte"), is_fenced=True)
+        result = Query("result", "", select(rows, "source", typed, where))
+        writing = replace(self._writing, source=compiler.source, held=self._tables.held)
+        return Statements(writing, [result]).select(result)
+
+    def build(self) -> None:
+        model, request, db = self._model, self._request, self._db
+        compiler, columns = replace(self._compiler, source=request.source), model.contents.columns
+        rules = [(condition, self._numbered(refusal)) for condition, refusal in request.rules()]
+        result = compiler.score("ordered").result if model.spec.sparse else self._dense(compiler, columns)
+        assert result
+        body = result.resolve(lambda name: "request" if name == SOURCE else self._sql.kept(name))
+        picked = [each.name for each in columns] if model.spec.sparse else None
+        statement = self._sql.statement(request.select(), rules, body, picked)
+        self._tables.close()
+
+        functions = self._functions(statement, len(request.parameters))
+        about = model.spec.name, model.contents.generation, model.contents.fitted_at
+        db.executescript(self._sql.manifest(APPLICATION_ID, FORMAT, Parameter._fields))
+        manifest: dict[str, list[tuple[object, ...]]] = {
+            "scorer": [(*about, "sparse" if model.spec.sparse else "dense", statement, functions)],
+            "parameters": [(place, *each) for place, each in enumerate(request.parameters, 1)],
+            "outputs": [(place, each.name, each.kind, each.description) for place, each in enumerate(columns, 1)],
+            "refusals": [(place, "\n".join(each.keys), each.message) for place, each in enumerate(self._refusals, 1)],
+        }
+        for table, rows in manifest.items():
+            for row in rows:
+                db.execute(self._sql.insert(table, len(row)), row)
+
+    def _functions(self, statement: str, parameters: int) -> str:
+        """The functions that the statement needs registered. Preparing it also shows that SQLite takes it."""
+        called: set[str | None] = set()
+
+        def note(action: int, _: str | None, name: str | None, *__: str | None) -> int:
+            called.add(name if action == sqlite3.SQLITE_FUNCTION else None)
+            return sqlite3.SQLITE_OK
+
+        self._db.set_authorizer(note)
+        self._db.execute(f"explain {statement}", [None] * parameters).close()
+        self._db.set_authorizer(None)
+        return ", ".join(name for name in FUNCTIONS if name in called)

@@ -1,0 +1,122 @@
+"""A request as a source of one row: its parameters, the columns that are derived from them, and what is refused."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+from sqlenc.analysis.survey import category_rules
+from sqlenc.compiler.derived import Derivation, Derived
+from sqlenc.compiler.dialects import Dialect
+from sqlenc.compiler.facts import Form, Kind, Source
+from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.names import Namer
+from sqlenc.model.manifest import Model
+from sqlenc.serving.parameters import Parameter
+
+POSITION = "row__position"
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """How a model spells the categories of a column."""
+
+    values: int
+    true: str | None
+    false: str | None
+    has_bits: bool  # 1 or 0
+    has_odd_numbers: bool  # such as 007 or 7.0
+    has_odd_dates: bool  # such as 2024-01-31 00:00:00
+
+
+@dataclass(frozen=True)
+class Refusal:
+    keys: tuple[str, ...]  # those of the request that it is about
+    message: str
+
+
+class Request:
+    """A key that is read in two ways, such as a time that is also a category of text, is two parameters."""
+
+    def __init__(self, model: Model, d: Dialect, spellings: Callable[[str], Spellings | None]) -> None:
+        self._spec, self._facts, self._d = model.spec, model.contents.facts, d
+        spec, kinds = self._spec, self._facts.kinds
+        self._namer = Namer([*spec.derive, *spec.scoring_columns, POSITION])
+        self.parameters: dict[Parameter, str] = {}  # with the column that holds each
+        made = {name: each for name, each in spec.derive.items() if not each.sql}
+        made = dict(Derivation.of(made, spec.scoring_columns).columns)
+        self._find = Source("", dict.fromkeys(made, "text")).find
+        for name in spec.scoring_columns:
+            if not self._find(name):
+                self.parameters[self._category(name, spellings(name))] = name
+        self._derived = Derivation({name: self._reading_parameter(each) for name, each in made.items()})
+        columns = {column: cast(Kind, each.type.replace("any", "integer")) for each, column in self.parameters.items()}
+        forms: dict[str, Form] = {column: "unknown" for each, column in self.parameters.items() if each.type == "any"}
+        source = Source("The row", columns, POSITION if spec.sparse else None, table="request", forms=forms)
+        self.source = self._derived.added_to(source, kinds, self._facts.edges)
+
+    def _parameter(self, name: str, kind: str, **options: Any) -> Parameter:
+        return Parameter(name, kind, float32_as="digits" if self._facts.exact_numbers else "cast", **options)
+
+    def _category(self, name: str, known: Spellings | None) -> Parameter:
+        kind, readers = (
+            self._facts.kinds[name],
+            [each for each, feature in self._spec.features if name in feature.columns],
+        )
+        if known and not known.values and not any(each.hashes or getattr(each, "categories", None) for each in readers):
+            return self._parameter(name, "any")
+        if kind != "text" or known is None:
+            return self._parameter(name, kind)
+        has_words = bool(known.true or known.false)
+        has_only_bits = known.has_bits and not has_words
+        return self._parameter(
+            name,
+            kind,
+            true_as=None if has_only_bits else known.true or "true",
+            false_as=None if has_only_bits else known.false or "false",
+            number_as=None if known.has_odd_numbers or (has_words and not known.has_bits) else "digits",
+            date_as=None if known.has_odd_dates else "iso",
+        )
+
+    def _reading_parameter(self, column: Derived) -> Derived:
+        """The column, made from a parameter of the kind that it needs."""
+        if self._find(name := str(column.origin)):
+            return column
+        if column.part and self._facts.kinds.get(name) == "date":
+            parameter = self._parameter(name, "date")
+        elif column.part:
+            parameter = self._parameter(name, "timestamp", date_as=None if column.zone else "iso")
+        else:
+            parameter = self._parameter(name, "text" if column.clean else "float")
+        return column.model_copy(update={"origin": self.add(parameter)})
+
+    def add(self, parameter: Parameter) -> str:
+        """The column that holds a parameter."""
+        if parameter not in self.parameters:
+            self.parameters[parameter] = self._namer.numbered(parameter.name)
+        return self.parameters[parameter]
+
+    def keys_behind(self, *columns: str) -> tuple[str, ...]:
+        """The keys of the request that decide these columns."""
+        made, names = Derivation.of(self._derived.columns, columns), self.parameters.items()
+        return tuple(dict.fromkeys(each.name for each, column in names if column in columns or made.reads(column)))
+
+    def rules(self) -> Iterator[tuple[str, Refusal]]:
+        """What `transform` refuses and a parameter's type does not, each with its condition."""
+        spec = self._spec.model_copy(update={"derive": self._derived.columns})
+        inputs, sql = Inputs(spec.roles, self._facts, self.source, self._d), self._d.sql.serving
+        cleaned = [str(each.origin) for each in self._derived.columns.values() if each.clean]
+        split = [name for each, feature in spec.features if each.splits for name in feature.columns]
+        for name in dict.fromkeys([*cleaned, *split]):
+            message = "SQLite cannot clean or split text that holds U+0000, U+0001 or U+FDD0. Remove that character."
+            yield sql.has_marks(inputs.column(name)[0]), Refusal(self.keys_behind(name), message)
+        for rule in category_rules(spec, inputs):
+            message = f"The column {rule.column!r} {rule.problem.rstrip(',')}. Correct the value."
+            yield rule.condition, Refusal(self.keys_behind(rule.column), message)
+
+    def select(self) -> str:
+        """The SELECT of the one row."""
+        d, source = self._d, self.source
+        row = d.sql.serving.request(list(self.parameters.values()), source.position)
+        if not self._derived:
+            return str(row)
+        return self._derived.select(d.sql.select.subquery(row), source, self._facts.edges, d)

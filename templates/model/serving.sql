@@ -1,0 +1,155 @@
+{# A scorer: a SQLite database with a statement that encodes one row. #}
+
+{# ---- The statement ---- #}
+
+{% macro request(columns, position) %}
+select {% for name in columns %}? as {{ d.quote(name) }}{{ ', ' if not loop.last }}{% endfor %}{{ ', 0 as ' ~ d.quote(position) if position }}
+{% endmacro %}
+
+{# True, unless a condition of `faults` holds. Then it raises an error that shows the message, as a bad JSON path. #}
+{% macro passes(faults) %}
+json_extract('{}', case
+{% for condition, message in faults %}
+    when {{ condition }} then {{ d.text(message) }}
+{% endfor %}
+end) is null
+{% endmacro %}
+
+{# SQLite's text functions stop at the first of these, and splitting and cleaning use the others as marks. #}
+{% macro has_marks(text) %}
+(instr(cast({{ text }} as blob), x'00') or instr({{ text }}, char(1)) or instr({{ text }}, char(64976)))
+{% endmacro %}
+
+{% macro statement(request, faults, body, columns) %}
+with request as (
+{% if faults %}
+select * from (
+{{ request }}
+) as source
+where {{ sql.serving.passes(faults) }}
+{% else %}
+{{ request }}
+{% endif %}
+{{ d.fence }}
+)
+
+select {% for name in columns or () %}{{ d.quote(name) }}{{ ', ' if not loop.last }}{% else %}*{% endfor %} from (
+{{ body }}
+)
+{% endmacro %}
+
+{# A double stays one, so that no division becomes an integer's. #}
+{% macro constant(value) %}
+{{ 'null' if value is none else d.integer_literal(value) if value is integer else d.double_literal(value | string) }}
+{% endmacro %}
+
+{# ---- Its tables. The model's own are staged in a database that is not saved. ---- #}
+
+{% macro attach() %}
+attach ':memory:' as staging
+{% endmacro %}
+
+{% macro detach() %}
+detach staging
+{% endmacro %}
+
+{% macro staged(name) %}
+staging.{{ name }}
+{% endmacro %}
+
+{% macro kept(name) %}
+main.{{ name }}
+{% endmacro %}
+
+{# An index serves a comparison only if its column has the type of the key. #}
+{% macro key_type(kind) %}
+{{ {'integer': d.integer_type, 'float': d.double_type}.get(kind, d.text_type) }}
+{% endmacro %}
+
+{% macro define(table, types, primary=()) %}
+create table {{ table }} ({% for name, type in types.items() %}{{ d.quote(name) }}{{ ' ' ~ type if type }}{{ ', ' if not loop.last }}{% endfor %}
+{{ ', primary key (' ~ primary | join(', ') ~ ')) without rowid' if primary else ')' }}
+{% endmacro %}
+
+{% macro null_keys(select, keys) %}
+select 1 from ({{ select }}) where {{ keys | join(' is null or ') }} is null limit 1
+{% endmacro %}
+
+{% macro insert(table, width) %}
+insert into {{ table }} values ({{ (['?'] * width) | join(', ') }})
+{% endmacro %}
+
+{% macro index_features(table, index) %}
+create index {{ sql.serving.staged(index) }} on {{ table.partition('.')[2] }} (feature)
+{% endmacro %}
+
+{% macro picked(stack, columns, group, variant) %}
+{% set conditions = ['feature = ' ~ d.text(group.name) if group, 'variant = ' ~ d.text(variant) if variant] %}
+{{ sql.select.picked(stack, columns) }}
+{{ sql.select.where(conditions | select | join(' and ')) }}
+{% endmacro %}
+
+{# In the order of the keys, which says nothing of that of the training rows. #}
+{% macro fill(table, select, keys) %}
+insert into {{ table }}
+{{ select }}
+order by {{ range(1, keys + 1) | join(', ') }}
+{% endmacro %}
+
+{% macro index(name, index, keys) %}
+create index {{ sql.serving.kept(index) }} on {{ name }} ({{ keys | join(', ') }})
+{% endmacro %}
+
+{# The fields of a request.Spellings, for one key of a feature. #}
+{% macro spellings(stats, feature, key) %}
+{% set text = key.column if key.kind == 'text' else 'null' %}
+select
+    count({{ key.column }}),
+{% for word in ('true', 'false') %}
+    max(case when lower({{ text }}) = '{{ word }}' then {{ text }} end),
+{% endfor %}
+    max({{ text }} in ('0', '1', '0.0', '1.0')),
+    max(
+        trim({{ text }}) not glob '*[^0-9.-]*' and {{ text }} glob '*[0-9]*' and {{ text }} not glob '*[0-9.]-*'
+        and {{ text }} not glob '*.*[1-9.]*' and {{ text }} <> cast(cast({{ text }} as integer) as text)
+        and ({{ text }} glob '*[ .]*' or ltrim({{ text }}, '-') glob '0*')
+    ),
+    max({{ text }} glob '????-??-??[ T]00:00:00*')
+from {{ stats }}
+where feature = {{ d.text(feature) }}
+{% endmacro %}
+
+{# The comments stay in the file, for whoever opens it. #}
+{% macro manifest(application, format, fields) %}
+pragma application_id = {{ application }};
+pragma user_version = {{ format }};
+
+create table scorer (
+    model text,
+    generation integer,
+    fitted_at text, -- UTC
+    layout text, -- dense: the statement gives one row. sparse: it gives a row for each bucket that is filled
+    statement text, -- prepare it once, and bind the parameters in order for each request
+    functions text -- those that it needs registered, if any:
+    -- md5_60(text), for hashing: the first 15 hex digits of the MD5 of UTF-8 text, as an integer
+    -- regexp(pattern, text), for numbers or times that are read from derived text: whether all of the text matches
+);
+
+create table parameters (
+    position integer primary key,
+    name text,
+    type text, -- text, integer or float; boolean, as 1 or 0; date, as 2024-01-31;
+    -- timestamp, in UTC, as 2024-01-31 09:30:00.000000; or any, as 1. Bind NULL for a missing value, and for NaN
+    required integer, -- 0 if a request may leave it out, which is NULL
+    -- How sqlenc spells values of other types for it. It refuses those for which this is NULL.
+    {{ fields[3:] | join(' text,\n    ') }} text
+);
+
+create table outputs (position integer primary key, name text, type text, description text);
+
+create table refusals (
+    number integer primary key, -- the statement fails with "sqlenc refusal <number>" in its error
+    keys text, -- the names of the parameters that it is about, one a line
+    message text
+);
+{% endmacro %}

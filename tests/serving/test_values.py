@@ -1,0 +1,147 @@
+"""A request's values are read as `transform` reads a column, or are refused."""
+
+import datetime
+import decimal
+import functools
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sqlenc
+
+DAY, NOON = datetime.date(2024, 1, 31), datetime.datetime(2024, 1, 31, 12, 0, 0, 250000)
+MIDNIGHT, ID = datetime.datetime(2024, 1, 31), uuid.UUID(int=7)
+TRAINED = {
+    "text": ["7", "1", "-3", "a", "True", "false", "2024-01-31", "", "12.5", str(ID)],
+    "padded": ["007", "1.0", "2024-01-31 00:00:00"],
+    "bits": ["0", "1"],
+    "words": ["TRUE", "FALSE"],
+    "integer": pd.array([7, 1, 0, -3, 2**53 + 1], "Int64"),
+    "float": [7, 1, 12.5, 13.99, -0.0, np.inf],
+    "boolean": pd.array([True, False], "boolean"),
+    "date": [DAY],
+    "timestamp": [NOON, MIDNIGHT],
+    "nothing": pd.array([None], "Float64"),
+}
+VALUES = [
+    *(None, np.nan, pd.NA, pd.NaT, True, False, np.True_, 7, 1, -3, 2**53 + 1, 2**70, np.int16(7)),
+    *(7.0, 12.5, -0.0, np.inf, 1e300, np.float32(13.99), decimal.Decimal("7.00"), decimal.Decimal("12.50"), ID),
+    *("7", "7.0", "007", " 7", "1", "12.5", "1.25e1", "nan", "", "a", "TRUE", "false", "9" * 19, "\u0667", "\ud800"),
+    *(DAY, NOON, MIDNIGHT, pd.Timestamp("2024-01-31 13:00:00.25+01:00"), np.datetime64(NOON)),
+    *("2024-01-31", "2024-01-31T12:00:00.25", "2024-02-30", "31/01/2024"),
+]
+
+
+@functools.cache
+def fitted(kind):
+    """Each value, and NULL, has a count of its own."""
+    values = pd.Series(TRAINED[kind])
+    values = values.reindex(range(len(values) + 1))
+    frame = pd.DataFrame({"c": values.repeat(values.index + 1)})
+    encoder = sqlenc.Encoder({"encoders": [{"type": "count", "columns": "c"}]}).fit(frame)
+    return encoder, encoder.scorer()
+
+
+def attempt(call, *arguments):
+    try:
+        return call(*arguments)["c_count"]
+    except (sqlenc.DataError, sqlenc.DatabaseError) as error:
+        return "misspelled" if "spell" in str(error) else "refused"
+
+
+@pytest.mark.parametrize("kind", TRAINED)
+def test_a_value_of_any_type_gets_what_transform_gives_it(kind):
+    encoder, score = fitted(kind)
+    for value in VALUES:
+        frame = pd.DataFrame({"c": pd.Series([value], dtype=getattr(value, "dtype", object))})
+        found, expected = attempt(score, {"c": value}), attempt(lambda rows: encoder.transform(rows).iloc[0], frame)
+        if isinstance(found, str):
+            assert isinstance(expected, str) or expected == 0, value  # it refuses no value that the model knows
+        elif isinstance(expected, str):
+            # One row cannot show that most of a column is misspelled, so it is unseen, as it is among other rows.
+            assert found == 0, value
+            assert (expected == "misspelled" and (isinstance(value, str) or value == 0)) or kind == "nothing", value
+        else:
+            assert found == expected, value
+
+
+@pytest.mark.parametrize(
+    "text", ["2024-01-31T12:00:00.25Z", "2024-01-31T13:30:00.250000999+01:30", "2024-01-31 07:00:00.25-05"]
+)
+def test_a_time_with_a_zone_is_that_instant(text):
+    assert fitted("timestamp")[1]({"c": text}) == {"c_count": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "row", "message"),
+    [
+        ("integer", {"c": 7.5}, "'c' is 7.5. Give a whole number"),
+        ("integer", {"c": 10**5000}, "'c' is too large. Give a whole number"),
+        ("text", {"c": ["a"]}, r"'c' is \['a'\]. Give text"),
+        ("text", {"c": b"a"}, "Give text"),
+        ("padded", {"c": 7}, "'c' is 7. Training spelled such values in a way of its own. Give it as text"),
+        ("date", {"c": "2024-01-31T09:00:00"}, "Give a date such as"),
+        ("text", {"cc": "a"}, r"has no 'c'. Give it, as None \(null\) if its value is missing. Did you mean 'cc'"),
+        ("text", ["a"], "one row as a dict, not a list"),
+        ("text", pd.DataFrame({"c": ["a"]}), "For many rows, use `transform`"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_an_error_says_what_to_give(kind, row, message):
+    with pytest.raises(sqlenc.DataError, match=message):
+        fitted(kind)[1](row)
+
+
+def test_a_key_is_found_in_any_case_and_others_are_ignored():
+    assert fitted("text")[1]({"C": "a", "other": object(), 3: 4}) == {"c_count": 4}
+
+
+def scorer_of(derive, frame, **encoder):
+    spec = {"derive": derive, "encoders": [{"type": "count", "columns": list(derive)} | encoder]}
+    return sqlenc.Encoder(spec).fit(pd.DataFrame(frame)).scorer()
+
+
+def test_what_is_derived_follows_the_rules_too():
+    derive = {"trimmed": {"from": "n", "clean": "trim"}, "band": {"from": "trimmed", "bins": [5]}}
+    score = scorer_of(derive, {"n": [" 1", "1 ", "9"]})
+    assert score({"n": " 2"}) == {"trimmed_count": 0, "band_count": 2}
+    with pytest.raises(sqlenc.DataError, match=r"'n' is 'two'. The column 'trimmed' is binned into 'band', but has no"):
+        score({"n": "two"})
+    with pytest.raises(sqlenc.DataError, match=r"cannot clean or split text that holds U\+0000"):
+        score({"n": "1\0"})
+
+
+def test_a_bare_date_has_no_hour_in_a_zone():
+    score = scorer_of({"hour": {"from": "at", "part": "hour", "zone": "Asia/Tokyo"}}, {"at": [NOON]})
+    assert score({"at": "2025-06-01T21:59:00+09:00"}) == {"hour_count": 1}
+    with pytest.raises(sqlenc.DataError, match="a date is not enough"):
+        score({"at": "2024-01-31"})
+
+
+def test_a_key_may_be_read_in_two_ways():
+    derive = {"hour": {"from": "at", "part": "hour"}}
+    score = scorer_of(derive, {"at": ["2024-01-31 12:00:00", "2024-01-30 12:30:00"]}, columns=["hour", "at"])
+    assert score({"at": "2024-01-31 12:00:00"}) == {"hour_count": 2, "at_count": 1}
+    assert score({"at": "2024-01-31T13:00:00+01:00"}) == {"hour_count": 2, "at_count": 0}
+
+
+def test_the_caller_gives_what_sqlite_would_work_out_differently():
+    derive = {"half": {"sql": "n / 2"}, "domain": {"sql": "split_part(email, '@', 2)"}}
+    derive["plain"] = {"from": "domain", "clean": "lower"}
+    score = scorer_of(derive, {"n": [3, 3, 2], "email": ["a@X.org", "b@x.org", "c@y.org"]})
+    assert score.inputs == {"half": "float", "domain": "text"}
+    assert score({"half": 1.5, "domain": "X.org"}) == {"half_count": 2, "domain_count": 1, "plain_count": 2}
+    with pytest.raises(sqlenc.DataError, match="has no 'half'"):
+        score({"n": 3, "email": "a@X.org"})
+
+
+def test_lists_and_fractions_are_not_hashed_or_split():
+    encoders = [{"type": "multi_hot", "columns": "tags"}, {"type": "hash", "columns": "x"}]
+    spec = {"types": {"x": "float"}, "encoders": encoders}
+    score = sqlenc.Encoder(spec).fit(pd.DataFrame({"tags": ["a,b"], "x": [1.0]})).scorer()
+    with pytest.raises(sqlenc.DataError, match="holds lists, not delimited text"):
+        score({"tags": '["a", "b"]', "x": 1})
+    with pytest.raises(sqlenc.DataError, match=r"'x' is 1.5. The column 'x' is hashed, but has numbers that are not"):
+        score({"tags": "a", "x": 1.5})
