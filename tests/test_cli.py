@@ -1,7 +1,9 @@
 """The command line, as a user meets it."""
 
+import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import sqlenc
 from engines import free_port
 from sqlenc.cli import commands
 
@@ -23,6 +26,7 @@ ROWS = "id,f,c,y\n1,0,a,2\n2,1,a,6\n3,1,b,10\n"
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SQLENC_DB", raising=False)
+    monkeypatch.delenv("SQLENC_SCHEMA", raising=False)
     Path("m.yml").write_text(SPEC)
     Path("rows.csv").write_text(ROWS)
     return tmp_path
@@ -127,6 +131,90 @@ def test_a_report_replaces_neither_the_models_nor_its_source():
     assert "<html" in Path("m.html").read_text()
 
 
+def answer(line, code=0):
+    return json.loads(run(f"{line} --json", code).stdout)
+
+
+def test_json_tells_a_scheduler_what_happened():
+    Path("more.csv").write_text("id,f,c,y\n4,0,b,14\n")
+    assert answer("list") == []
+    fitted = answer("fit m.yml rows.csv --out train.csv --keep 3")
+    assert fitted | {"fitted_at": ""} == {
+        **{"model": "m", "generation": 1, "rows": 3, "fitted_at": "", "columns": ["c_target"]},
+        **{"out": "train.csv", "rows_written": 3},
+    }
+    updates = [answer("update m more.csv --batch monday") for _ in range(2)]
+    assert [(each["changed"], each["rows_added"], each["generation"]) for each in updates] == [
+        (True, 1, 2),
+        (False, 0, 2),
+    ]
+    assert [answer("transform m more.csv --out scored --mode append")["rows_written"] for _ in range(2)] == [1, 0]
+    shown = answer("show m")
+    assert [(each["generation"], each["rows"]) for each in shown["generations"]] == [(2, 4), (1, 3)]
+    assert (shown["keep"], shown["batches"][1]) == (3, {"rows": 1, "label": "monday"})
+    assert {"2 (current)", "monday"} <= set(re.split(r"\s\s+|\n", run("show m").stdout))
+    assert [answer("rollback m --to 1")["changed"] for _ in range(2)] == [True, False]
+    assert answer("list") == [{key: fitted[key] for key in ("model", "generation", "rows", "fitted_at", "columns")}]
+    assert "both use standard output" in run("transform m more.csv --out - --json", 2).stderr
+
+
+def test_a_report_fails_on_the_flags_that_are_named():
+    pd.DataFrame({"id": range(80), "f": [0, 0, 1, 1] * 20, "c": ["a", "b"] * 40, "y": [0, 5] * 40}).to_csv("rows.csv")
+    Path("new.csv").write_text("c\n" + "a\n" * 40)
+    run("fit m.yml rows.csv")
+    found = answer("report m new.csv --fail-on unseen")
+    assert ([each["flag"] for each in found["flags"]], found["figures"]["fresh_rows"]) == (["leak", "drift"], 40)
+    assert "c: Drift." in run("report m new.csv --fail-on unseen --fail-on drift --out m.html", 1).stderr
+    assert Path("m.html").exists()
+    assert len(answer("report m --fail-on any", 1)["flags"]) == 1
+    assert "Give those as SOURCE" in run("report m --fail-on drift", 2).stderr
+
+
+@pytest.mark.parametrize("db", ["m.duckdb", "sqlite:///m.sqlite"])
+def test_a_dry_run_says_what_would_happen_and_writes_nothing(folder, monkeypatch, db):
+    def intents(line):
+        return [f"{each['action']} {each['object']}" for each in answer(f"{line} --dry-run")["dry_run"]]
+
+    monkeypatch.setenv("SQLENC_DB", db)
+    assert intents("fit m.yml rows.csv --out t.csv") == [
+        "read rows.csv, of 3 rows",
+        "make the file t.csv",
+        f"make generation 1 of 'm', in {db}",
+    ]
+    run("fit m.yml rows.csv --out train")
+    run("fit m.yml rows.csv --overwrite")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert intents("fit m.yml rows.csv --out train --overwrite")[1:] == [
+        "replace the table train",
+        f"make generation 3 of 'm', in {db}",
+        "replace generation 2 of 'm', as the model",
+        "drop generation 1 of 'm'",
+    ]
+    assert not any("drop" in each for each in intents("update m rows.csv --keep 2"))
+    assert intents("transform m rows.csv --out train --mode merge")[2] == "merge rows by id into the table train"
+    assert intents("rollback m") == ["restore generation 1 of 'm'", "drop generation 2 of 'm'"]
+    assert run("drop m --dry-run").stdout.count("drop") == 2
+    assert "already has a model" in run("fit m.yml rows.csv --dry-run", 1).stderr
+    assert "already exists" in run("transform m rows.csv --out train --dry-run", 1).stderr
+    assert "has no column 'c'" in run("transform m train --out x --dry-run", 1).stderr
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    Path("new.csv").write_text("id,c\n1,a\n")
+    assert "also has 'f', 'y'" in run("transform m new.csv --out train --mode merge --dry-run", 1).stderr
+
+
+def test_the_schema_comes_from_the_environment(monkeypatch):
+    monkeypatch.setenv("SQLENC_SCHEMA", "models")
+    run("fit m.yml rows.csv")
+    assert sqlenc.load("m").tables()["stats"].startswith("models.")
+    assert answer("list --schema main") == []
+
+
+@pytest.mark.parametrize("query", ["select * from raw.clicks", "SELECT c, y\nFROM a.b", "with t as (select 1) from t"])
+@pytest.mark.parametrize("line", ["fit m.yml", "init"])
+def test_a_query_is_not_a_source(line, query):
+    assert "Save the query as a view" in run([*line.split(), query], 1).stderr
+
+
 def test_a_table_is_called_one():
     assert "to the table features.train." in run("fit m.yml rows.csv --out features.train").stderr
 
@@ -148,7 +236,9 @@ def test_verbose_prints_the_sql_and_its_times():
     assert "-- building stats took" in stderr
 
 
-@pytest.mark.parametrize("command", ["init", "fit", "transform", "update", "report", "sql", "dbt", "copy", "check"])
+@pytest.mark.parametrize(
+    "command", ["init", "fit", "transform", "update", "rollback", "report", "sql", "dbt", "copy", "check"]
+)
 def test_help_has_an_example(command):
     assert f"  sqlenc {command} " in run(f"{command} --help").stdout.split("Example")[1]
 

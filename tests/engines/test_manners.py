@@ -1,7 +1,10 @@
 """How sqlenc behaves as a guest in a warehouse: types, schemas, rights, failures and passwords."""
 
 import logging
+import re
+import time
 import traceback
+from pathlib import Path
 from urllib.parse import quote_plus
 
 import pandas as pd
@@ -150,8 +153,45 @@ def test_a_source_that_may_only_be_read(engine):
     url = user_who_may(engine, reading(engine), writing)
     sqlenc.Encoder(SPEC, url, schema=own).fit_transform(rows, f"{own}.features")
     assert means(engine.get(f"{own}.features")) == MEANS
-    with pytest.raises(sqlenc.DatabaseError, match="denied"):
+    with pytest.raises(sqlenc.DatabaseError, match=r"denied.*may create tables, with --schema"):
         sqlenc.Encoder(SPEC, url).fit(rows)
+
+
+@on("postgresql", "mariadb", "mysql")
+def test_a_new_generation_and_a_new_destination_keep_the_grants_of_the_old(engine):
+    encoder = sqlenc.Encoder(SPEC, engine.db)
+    encoder.fit_transform(rows := engine.put(ROWS), "features")
+    url = user_who_may(engine, *(f"select on {table}" for table in engine.tables()))
+    encoder.fit_transform(ROWS.assign(y=ROWS["y"] * 2), "features", overwrite=True, keep=0)
+    sqlenc.Encoder(SPEC | {"encoders": [MEAN | {"smoothing": "auto"}]}, engine.db).fit(rows, overwrite=True, keep=1)
+    assert len(sqlenc.load("m", url).transform(rows)) == 3  # from a step that is new
+    sqlenc.rollback_model("m", engine.db)
+    assert means(sqlenc.load("m", url).transform(rows)) == [3, 3, 12]
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as guest:
+        assert means(pd.read_sql("select * from features", guest)) == [3, 3, 12]
+        with pytest.raises(sa.exc.DBAPIError, match="denied"):
+            guest.exec_driver_sql("delete from features")
+
+
+@on("postgresql", "mariadb")
+def test_a_wrong_password_says_where_else_one_can_go(engine, caplog, monkeypatch, tmp_path):
+    url = user_who_may(engine, reading(engine))
+    if engine.name == "postgresql":  # the test's server trusts everyone else
+        rules = Path(engine.query("show hba_file").iloc[0, 0])
+        rules.write_text(f"host all {url.username} 127.0.0.1/32 md5\n{rules.read_text()}")
+        loaded = engine.query("select pg_conf_load_time(), pg_reload_conf()").iloc[0, 0]
+        while engine.query("select pg_conf_load_time()").iloc[0, 0] == loaded:
+            time.sleep(0.02)
+    message = assert_discreet(lambda: sqlenc.list_models(url.set(password="Sesame")), caplog)
+    assert re.search(r"did not accept the user or the password.*(PGPASSWORD|read_default_file)", message)
+    bare = url._replace(password=None)
+    if engine.name == "postgresql":
+        monkeypatch.setenv("PGPASSWORD", SECRET)
+    else:
+        monkeypatch.setenv("HOME", str(tmp_path))
+        (tmp_path / ".my.cnf").write_text(f"[client]\npassword={SECRET}\n")
+        bare = bare.update_query_dict({"read_default_file": "~/.my.cnf"})
+    assert sqlenc.list_models(bare) == []
 
 
 @on("sqlite", "postgresql", "mariadb", "mysql")
