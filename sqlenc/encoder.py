@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from sqlenc.engines import Database, default_database
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import DatabaseError, ModelError, SpecError
-from sqlenc.io.destinations import Destination, Out, destination
+from sqlenc.io.destinations import Destination, Out, delivering, destination
 from sqlenc.io.figures import write_frame
 from sqlenc.io.guard import check_file, held_files
 from sqlenc.io.modes import Mode
@@ -207,23 +207,17 @@ class Encoder:
         """Fit, or make an `addition`. Returns whether there is a new generation, and what `to` made of the rows."""
         if keep is not None and (type(keep) is not int or keep < 0):
             raise SpecError(f"`keep` is {keep!r}. Give the number of earlier generations to keep: 0 or more.")
-        place, result = self.location, None
-        with place.turn, _delivering(to):
+        place = self.location
+        with place.turn, delivering(to):
             with place.changing(self.spec.name, to) as store:
-                work, previous = store.work, self.model if addition else None
-                if previous:
-                    store.require_latest(previous)
-                    store.verify(previous)
-                    store.use(previous)
+                if addition:
+                    store.require_latest(self.model)
+                    store.verify(self.model)
+                    store.use(self.model)
                 elif not overwrite:
                     store.refuse_to_replace([self._model] if self._model else [])
-                run = Run(self.spec, work, place.files, to, previous)
-                opened = run.open(source, reading)
-                shape = to.prepare(work, opened) if to else None
-                built, plan = run.update(store, opened, shape, addition) if addition else run.fit(store, opened, shape)
-                if to:
-                    result = to.write(work, opened, plan)
-                    opened.verify_unchanged()
+                run = Run(self.spec, store.work, place.files, to, self.model if addition else None)
+                built, result = changes.build(store, run, run.open(source, reading), to, addition)
                 model = store.keeping(built, keep) if built else self.model
                 lags = changes.commit(store, model, to, is_new=built is not None)
             self._model, self.rows_written = model, result if isinstance(result, int) else None
@@ -268,7 +262,7 @@ class Encoder:
 
         def score(model: Model | None) -> Any:
             to = destination(out, overwrite=overwrite, sparse=sparse, mode=mode, ids=self.spec.ids)
-            with _delivering(to), self._using(model, to) as work:
+            with delivering(to), self._using(model, to) as work:
                 run = Run(model.spec if model else self.spec, work, self.location.files, to, model)
                 opened = run.open(source, reading, scoring=True)
                 result = to.write(work, opened, run.score(opened, to.prepare(work, opened)))
@@ -309,7 +303,7 @@ class Encoder:
         if out is None:
             return frame
         to = destination(out, overwrite=overwrite)
-        with _delivering(to), self._using(None, to) as work:
+        with delivering(to), self._using(None, to) as work:
             return write_frame(work, frame, to, self.location.files)
 
     def report(
@@ -388,17 +382,6 @@ class Encoder:
             changes.commit(store, copy)
         self._copies += (copy,)
         return self.of(copy, place)
-
-
-@contextmanager
-def _delivering(to: Destination | None) -> Iterator[None]:
-    try:
-        yield
-        if to:
-            to.publish()
-    finally:
-        if to:
-            to.discard()
 
 
 def load(name: str, db: Database = None, **options: Any) -> Encoder:

@@ -6,7 +6,8 @@ import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
@@ -90,6 +91,18 @@ def destination(
         return _StandardOutput()
     assert out is not None
     return _File(Path(out).expanduser(), overwrite) if is_file(out) else _Table(str(out), overwrite)
+
+
+@contextmanager
+def delivering(to: Destination | None) -> Iterator[None]:
+    """Publishes once the transaction inside it has been committed."""
+    try:
+        yield
+        if to:
+            to.publish()
+    finally:
+        if to:
+            to.discard()
 
 
 def table_name(out: Out, what: str) -> str:

@@ -1,9 +1,26 @@
 """Changes which generation of a model is current, together with its training rows and its views."""
 
+from typing import Any
+
 from sqlenc.io.destinations import Destination
+from sqlenc.io.sources import Opened
 from sqlenc.model.manifest import Model
 from sqlenc.model.store import Store
 from sqlenc.operating.views import compile_views, views_of
+from sqlenc.runs import Addition, Run
+
+
+def build(
+    store: Store, run: Run, opened: Opened, to: Destination | None, addition: Addition | None
+) -> tuple[Model | None, Any]:
+    """Fit, or make an `addition`. Returns the next generation if there is one, and what `to` made of the rows."""
+    shape = to.prepare(store.work, opened) if to else None
+    model, plan = run.update(store, opened, shape, addition) if addition else run.fit(store, opened, shape)
+    if to is None:
+        return model, None
+    result = to.write(store.work, opened, plan)
+    opened.verify_unchanged()
+    return model, result
 
 
 def commit(store: Store, model: Model, to: Destination | None = None, *, is_new: bool = True) -> bool:
