@@ -227,11 +227,13 @@ def _storing(trial: Trial) -> None:
     expect_columns(returned.transform(rows), c_count=[2, 1, 1, 0])
 
 
-@_capability("update", "a batch adds to the statistics, and old codes stay")
+@_capability("update", "a batch adds to the statistics, old codes stay, and it can be rolled back")
 def _update(trial: Trial) -> None:
     encoder = trial.encoder(_MEAN, {"type": "ordinal"}, training=_IN_SAMPLE).fit(_rows(c=[5, 6], y=[2, 4]))
     encoder.update(_rows(c=[4, 5], y=[8, 16]))
     expect_columns(encoder.transform(_rows(c=[4, 5, 6])), c_target=[8, 9, 4], c_ordinal=[2, 0, 1])
+    encoder.rollback()
+    expect_columns(encoder.transform(_rows(c=[4, 5, 6])), c_target=[3, 2, 4])
 
 
 @_capability("replacing", "a table and a model are replaced by newer ones")
@@ -241,3 +243,14 @@ def _replacing(trial: Trial) -> None:
     encoder.fit_transform(_rows(c=[2, 2]), out=trial.table, overwrite=True)
     expect("The table", trial.read_table(), [[2, 2], [2, 2]])
     expect_columns(encoder.transform(_rows(c=[1, 2])), c_count=[0, 2])
+
+
+@_capability("modes", "rows are appended to a table once, and merged into it if the dialect offers that")
+def _modes(trial: Trial) -> None:
+    encoder, d = trial.encoder(_COUNT, id="id", keep="all").fit(_rows(id=[1], c=[7])), trial.location.backend.dialect
+    for rows in (_rows(id=[1], c=[7]), _rows(id=[1, 2], c=[8, 8])):
+        encoder.transform(rows, out=trial.table, mode="append")
+    expect("The table", trial.read_table(), [[1, 2], [7, 8], [1, 0]])
+    if d.transactional or d.changes_rows:
+        encoder.transform(_rows(id=[2, 3], c=[7, 8]), out=trial.table, mode="merge")
+        expect("The table", trial.read_table(), [[1, 2, 3], [7, 7, 8], [1, 1, 0]])

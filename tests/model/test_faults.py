@@ -78,6 +78,20 @@ def test_killed_before_each_statement(engine, tmp_path, operation, to):
     assert {path.name for path in tmp_path.iterdir() if path.suffix != ".partial"} <= {"out.csv"}
 
 
+@pytest.mark.parametrize("engine", ["mariadb"], indirect=True)
+def test_without_transactions_a_killed_update_leaves_one_whole_model(engine):
+    source, seen = engine.put(NEW), set()
+    for number in itertools.count(18, 2):  # those before only read
+        encoder = sqlenc.Encoder(SPEC, engine.db).fit(OLD, overwrite=True, keep=0)
+        outcome = Apart(sabotage.killed_at, number, "update", SPEC, engine.db, source, None).outcome()
+        state = "old" if sqlenc.load("m", engine.db).generation == encoder.generation else "update"
+        assert scores(engine) == SCORES[state]
+        if outcome != "killed":
+            break
+        seen.add(state)
+    assert seen == {"old", "update"}
+
+
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql", "mariadb"], indirect=True)
 def test_a_rollback_that_is_killed_leaves_the_latest_model_or_the_one_it_names(engine):
     sqlenc.Encoder(SPEC, engine.db).fit(OLD, keep=2).update(NEW)
