@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sqlenc.errors import DatabaseError, DataError, ModelError, SpecError, SqlencError
 
 if TYPE_CHECKING:
+    from sqlenc.analysis.starter import suggest
     from sqlenc.encoder import Encoder, drop_model, list_models, load, rollback_model
     from sqlenc.io.reading import Reading
     from sqlenc.printing import script
@@ -28,6 +29,7 @@ __all__ = [
     "load_scorer",
     "rollback_model",
     "script",
+    "suggest",
 ]
 
 # Imported on first use, so that `sqlenc --help` loads no database driver.
@@ -38,6 +40,7 @@ _HOMES = {
     "load": "encoder",
     "rollback_model": "encoder",
     "script": "printing",
+    "suggest": "analysis.starter",
     "Reading": "io.reading",
     "Spec": "spec",
     "Scorer": "serving.scorer",

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
@@ -118,7 +118,7 @@ def test_a_row_is_in_its_own_count_only_without_y(y, counts):
 @pytest.mark.parametrize("output", ["pandas", "polars"])
 def test_polars_in(output):
     X = pl.DataFrame({"c": ["b", "a"], "n": pl.Series([1, 2], dtype=pl.Int8)})
-    found = SqlEncoder([{"type": "ordinal"}]).set_output(transform=output).fit_transform(X)
+    found = SqlEncoder([{"type": "ordinal"}], keep=["n"]).set_output(transform=output).fit_transform(X)
     assert (list(found["c_ordinal"]), str(found["n"].dtype).lower()) == ([1, 0], "int8")
 
 
@@ -137,6 +137,68 @@ def test_a_parallel_grid_search(data):
     pipeline = make_pipeline(SqlEncoder(), LogisticRegression())
     search = GridSearchCV(pipeline, {"sqlencoder__encoders": [blind, useful]}, cv=2, n_jobs=2, error_score="raise")
     assert search.fit(*data).best_params_ == {"sqlencoder__encoders": useful}
+
+
+def test_plain_parameters_reach_the_spec(data):
+    X, y = data
+    plain = SqlEncoder([{"type": "target"}, {"type": "count"}], smoothing=3, folds=4, random_state=7)
+    spelled = SqlEncoder([{"type": "target", "smoothing": 3}, {"type": "count"}], training={"folds": 4, "seed": 7})
+    expected = spelled.fit_transform(X, y)
+    np.testing.assert_allclose(plain.fit_transform(X, y), expected)
+    for change in ({"smoothing": 30}, {"folds": 3}, {"random_state": np.random.RandomState(0)}):
+        assert not np.allclose(clone(plain).set_params(**change).fit_transform(X, y), expected)
+    pipeline = make_pipeline(SqlEncoder(), LogisticRegression())
+    search = GridSearchCV(pipeline, {"sqlencoder__smoothing": [1e12, 1]}, cv=2, error_score="raise")
+    assert search.fit(X, y).best_params_ == {"sqlencoder__smoothing": 1}
+
+
+def test_no_label_reaches_a_row_of_its_own_group(data):
+    X, groups, y = data[0][["shop"]], np.arange(400) % 25, np.arange(400.0)
+    before, after = (SqlEncoder(RAW).fit_transform(X, each, groups=groups) for each in (y, y + 100 * (groups == 3)))
+    np.testing.assert_allclose(before[groups == 3], after[groups == 3])
+    assert not np.allclose(before, after)
+    make_pipeline(SqlEncoder(), LogisticRegression()).fit(*data, sqlencoder__groups=groups)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, lambda given: pd.DataFrame(given).to_numpy()])
+def test_each_column_of_y_is_a_target(data, form):
+    X, y = data[0][["shop"]], {"word": list(data[1]), "size": list(data[0]["age"])}
+    encoder = SqlEncoder()
+    together = encoder.fit_transform(X, given := form(y))
+    np.testing.assert_allclose(together, np.hstack([SqlEncoder().fit_transform(X, each) for each in y.values()]))
+    names = ["y0", "y1"] if isinstance(given, np.ndarray) else list(y)
+    assert list(encoder.get_feature_names_out()) == [f"shop_target_{name}" for name in names]
+
+
+@pytest.mark.filterwarnings("error")
+def test_integers_among_categories_are_not_passed_on_silently(data):
+    X, y = data[0].assign(store=np.arange(400) % 7, gappy=[1, 2, 3, None] * 100), data[1]
+    with pytest.warns(UserWarning, match="whole numbers in 'store'.* 'gappy'. If"):
+        SqlEncoder().fit(X, y)
+    SqlEncoder(keep=["age", "store", "gappy"]).fit(X, y)
+    SqlEncoder([{"type": "target", "columns": ["shop"]}]).fit(X, y)
+
+
+def test_auto_finds_codes_bins_and_crosses_in_an_array():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, 40, 4000), rng.integers(0, 3, 4000), rng.normal(size=4000)])
+    y = rng.normal(size=(40, 3))[X[:, 0].astype(int), X[:, 1].astype(int)] + 2 * abs(X[:, 2]) + rng.normal(0, 0.5, 4000)
+    pipeline = make_pipeline(SqlEncoder("auto"), Ridge()).fit(X[:3000], y[:3000])
+    assert pipeline.score(X[3000:], y[3000:]) > 0.75 > 0.5 > Ridge().fit(X, y).score(X, y)
+    names = set(pipeline[0].get_feature_names_out(["shop", "kind", "age"]))
+    assert {"age", "age_bin_target", "shop_x_kind_target"} <= names and "shop" not in names
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(pipeline)).predict(X[:9]), pipeline.predict(X[:9]))
+
+
+def test_auto_gives_numbers_and_no_leak(data):
+    X, y = data
+    X = X.assign(
+        token=[f"t{n // 399}{n}" for n in range(400)], answer=y == "stays", idle=pd.Categorical(np.arange(400) % 40)
+    )
+    encoder = SqlEncoder("auto", training={"scheme": "expanding"}, search={"crosses": 0})
+    with pytest.warns(UserWarning, match="leaves out 'token'"):
+        assert encoder.fit_transform(X, y).dtype == float
+    assert encoder.kept_ == ["age"] and "idle_target" in encoder.get_feature_names_out()
 
 
 def test_pickle_and_clone(data):
@@ -161,6 +223,10 @@ def test_a_pickle_holds_the_model_and_nothing_of_its_database(engine):
         ({"encoders": "target"}, "a list of dicts"),
         ({"encoders": [{"type": "hash", "layout": "sparse"}]}, "one row for each row"),
         ({"training": {"scheme": "holdout", "time": "age", "cutoff": 0}}, "one row for each row"),
+        ({"encoders": [{"type": "count"}], "smoothing": 1}, "has a `smoothing`"),
+        ({"folds": 1}, "folds"),
+        ({"search": {"rows": 500}}, "Give 'auto'"),
+        ({"encoders": "auto", "search": {"row": 500}}, "`rows`, `crosses`"),
         ({"keep": "some"}, "'rest', 'all', 'none'"),
         ({"positive": "stay"}, "Did you mean 'stays'"),
     ],

@@ -11,7 +11,8 @@ from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.engines.base import Ask, extremes
 
-Content = Literal["category", "leak", "number", "gappy", "time", "constant", "unique", "prose"]
+# "code" is a number that is encoded as a category too.
+Content = Literal["category", "code", "leak", "number", "gappy", "time", "constant", "unique", "prose"]
 
 FEW = 10  # categories
 _COLUMNS_AT_ONCE = 25
@@ -25,6 +26,10 @@ _CODE_WORDS = (
     r"country|city|site|app|device|os|channel|campaign|publisher|advertiser|flight|route|station"
 )
 _MEASURE_WORDS = r"n|num|count|total|sum|mean|avg|min|max|per|amount|price|rate|days"
+_QUANTITY_WORDS = (
+    r"age|years?|months?|weeks?|day|hours?|minutes?|seconds?|duration|distance|miles|km|length|width|height|weight|"
+    r"size|area|speed|income|salary|cost|value|score|rating|quantity|qty|percent|pct"
+)
 _DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4})([ T].*)?"
 
 
@@ -44,9 +49,17 @@ class Profile:
     gaps: int = 0  # text such as NA
     prose: int = 0
 
+    @property
+    def _words(self) -> list[str]:
+        return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.name)]
+
+    @property
+    def is_named_quantity(self) -> bool:
+        return any(re.fullmatch(f"{_MEASURE_WORDS}|{_QUANTITY_WORDS}", word) for word in self._words)
+
     def _ends_in(self, pattern: str) -> bool:
         """Whether the last word of the name is one of these, and no word marks a measure."""
-        words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", self.name)]
+        words = self._words
         is_measure = any(re.fullmatch(_MEASURE_WORDS, word) for word in words)
         return bool(words and re.fullmatch(pattern, words[-1]) and not is_measure)
 
@@ -120,6 +133,7 @@ def _measures(inputs: Inputs, name: str) -> dict[str, str]:
         filled = inputs.sql.select.case(survey.is_not(sql.is_gap(value)), text, None)
         measures |= zip(("lowest", "highest"), extremes(d, filled), strict=True)
         conditions = {"numbers": d.spells_number(text), "gaps": sql.is_gap(value), "prose": sql.is_prose(value)}
+        conditions["fractions"] = sql.has_point(value)
         measures |= {each: survey.rows_where(condition) for each, condition in conditions.items()}
     return measures
 
@@ -127,10 +141,9 @@ def _measures(inputs: Inputs, name: str) -> dict[str, str]:
 class Leaks:
     """Finds the columns that alone predict the label almost perfectly."""
 
-    def __init__(self, inputs: Inputs, ask: Ask) -> None:
-        assert inputs.facts.label
+    def __init__(self, inputs: Inputs, target: str, ask: Ask) -> None:
         self._inputs, self._ask, self._sql = inputs, ask, inputs.sql.profile
-        self._task, self._label = inputs.facts.label.task, inputs.label_sql
+        self._task, self._label = inputs.facts.labels[target].task, inputs.label_sql(target)
         if self._task != "multiclass":
             self._label = self._sql.finite(self._label)
             average = inputs.sql.select.function("avg", [self._label])

@@ -11,23 +11,27 @@ from sqlenc.cli import options
 
 @click.command()
 @click.argument("source")
-@click.option("--target", metavar="COLUMN", help="The column to predict.")
+@click.option("--target", metavar="COLUMN", multiple=True, help="The column to predict; repeat it for several.")
 @click.option("--positive", metavar="CLASS", help="The class of the target that counts as 1.")
-@options.db
-@options.dialect
-@options.memory_limit
-@options.logged
+@click.option("--search", is_flag=True, help="Measure which bins, date parts and crosses explain the target.")
+@click.option("--rows", type=int, metavar="N", help="About how many rows the search samples.  [default: 100000]")
+@click.option("--crosses", type=int, metavar="N", help="The most crosses that the search chooses.  [default: 16]")
+@options.location
 @options.reading
-def init(source: str, **given: Any) -> None:
+def init(source: str, search: bool, rows: int | None, crosses: int | None, **given: Any) -> None:
     """Print a commented spec that suits the data.
 
     \b
-    Example:
+    Examples:
       sqlenc init clicks.csv --target click > clicks.yml
+      sqlenc init clicks.csv --target click --search > clicks.yml
     """
-    from sqlenc.analysis.starter import starter_spec
+    from sqlenc.analysis.starter import Budget, starter_spec
 
-    click.echo(starter_spec(source, **given), nl=False)
+    budget = {name: value for name, value in (("rows", rows), ("crosses", crosses)) if value is not None}
+    if budget and not search:
+        raise click.UsageError("--rows and --crosses are the budget of the search. Give --search as well.")
+    click.echo(starter_spec(source, budget=Budget(**budget) if search else None, **given), nl=False)
 
 
 @click.command()

@@ -9,6 +9,11 @@
 {{ number }} <> floor({{ number }})
 {% endmacro %}
 
+{# For text that spells a number. #}
+{% macro has_point(value) %}
+{{ d.as_text(value) }} like '%.%' and {{ d.as_text(value) }} not like '%.0'
+{% endmacro %}
+
 {# Six words or more. #}
 {% macro is_prose(value) %}
 {{ d.as_text(value) }} like '%_ %_ %_ %_ %_ _%'

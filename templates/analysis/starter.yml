@@ -1,6 +1,10 @@
 {# The spec that `sqlenc init` prints. All that a user wrote passes through `text`, in comments too. #}
 # A starting point for {{ source | text }} ({{ rows | counted('row') }}). Save it as NAME.yml, check it, then:
 #   {{ command }}
+{% if sampled is not none %}
+# Searched on {{ sampled | counted('row') }}. A gain is the share of the target's variance that a choice explains on new rows:
+# for a category, on its own; after a +, beyond the numbers, the categories and the choices made before it.
+{% endif %}
 
 {% if id %}
 id: {{ id | text }}  # unique and never missing
@@ -10,26 +14,30 @@ id: {{ id | text }}  # unique and never missing
 # No column is unique. The rows of a table have no order, so folds need a key: add one, and name it as `id`.
 {% endif %}
 
-{% if not target %}
+{% if not targets %}
 # There is no target, so no encoder here learns from a label. For those, give `sqlenc init` a --target.
 {% else %}
 target:
-  column: {{ target | text }}
-  {% if label.task == 'regression' %}
-  task: regression  # a number{{ '; if its few values are classes, say multiclass' if few_values }}
-  {% elif label.task == 'multiclass' %}
-  task: multiclass  # {{ label.classes | map('text') | listed }}
-  {% else %}
-  task: binary  # {{ label.classes | map('text') | listed }}
-  positive: {{ label.positives[0] | text }}  # counts as 1{{ '; the rarer class, so check it' if guessed }}
-  {% endif %}
-{% endif %}
-{% if target %}
+  {% for each in targets %}
+    {% set label, indent = each.label, '    ' if targets[1:] else '  ' %}
+  {{ '- ' if targets[1:] }}column: {{ each.column.name | text }}
+    {% if label.task == 'regression' %}
+{{ indent }}task: regression  # a number{{ '; if its few values are classes, say multiclass' if each.column.distinct <= few and not each.column.fractions }}
+    {% elif label.task == 'multiclass' %}
+{{ indent }}task: multiclass  # {{ label.classes | map('text') | listed }}
+    {% else %}
+{{ indent }}task: binary  # {{ label.classes | map('text') | listed }}
+{{ indent }}positive: {{ label.positives[0] | text }}  # counts as 1{{ '; the rarer class, so check it' if each.is_guess }}
+    {% endif %}
+    {% if each.classes %}
+{{ indent }}classes: {{ each.classes | text }}
+    {% endif %}
+  {% endfor %}
 
   {% if scheme == 'kfold' %}
 training:
   scheme: kfold  # each training row is encoded from the other folds, never from its own label
-  folds: 5
+  folds: {{ folds }}
   {% elif scheme == 'expanding' %}
 training:
   scheme: expanding  # needs no id: each training row is encoded from earlier rows only
@@ -48,30 +56,65 @@ training:
   {% endif %}
 {% endif %}
 
+{% if proposal.derived %}
+derive:
+  {% for each in proposal.derived %}
+    {% set way, value = each.derive.items() | first %}
+  {{ each.name | text }}: {from: {{ each.origin.name | text }}, {{ way }}: {{ value | text }}}{{ '  # some spellings differ only in this' if way == 'clean' }}
+  {% endfor %}
+
+{% endif %}
+{% if proposal.keep is not none %}
+keep:  # every column but the categories{{ ' and the leaks' if 'leak' in passed and sampled is not none }}; a number that is encoded is passed on too
+  {% for name in proposal.keep %}
+  - {{ name | text }}
+  {% endfor %}
+
+{% endif %}
 {% if doubtful %}
 # WARNING: these columns all but restate the target. Use them only if they are known beforehand.
 {% endif %}
 encoders:
-{% for type, columns in encoders.items() %}
+{% for type, choices in proposal.encoders.items() %}
   - type: {{ type }}  # {{ {
       'one_hot': 'few categories: a column for each',
-      'target': 'many categories: the mean label of each, shrunk where it has few rows',
+      'target': 'the mean label of each category, shrunk where it has few rows',
+      'joint': 'the effect of each, fitted together; remove it to use `sqlenc update` or `expanding`',
       'count': 'how common each category is',
     }[type] }}
+  {% if type == 'count' and sampled is not none %}
+    scale: log
+  {% endif %}
     columns:
-  {% for column in columns %}
-      - {{ column.name | text }}  # {{ column.distinct | counted('value') }}{{ '; numbers, but named like a code' if column.is_numeric }}
+  {% for choice in choices %}
+    {% set column, names = choice.columns[0], choice.columns | map(attribute='name') | list %}
+    {% set notes = [] %}
+    {% if not names[1:] and column.is_category %}
+      {% set _ = notes.append(column.origin.distinct | counted('value') ~ (' before cleaning' if column.derive else '')) %}
+      {% if column.origin.is_numeric %}
+        {% set _ = notes.append('numbers, but ' ~ ('named like a code' if column.origin.content == 'category' else 'they act as codes')) %}
+      {% endif %}
+    {% endif %}
+    {% if sampled is not none %}
+      {% set _ = notes.append('gain ' ~ ('' if notes else '+') ~ '%.2f%%' | format(100 * choice.gain)) %}
+    {% endif %}
+    {% set is_repeat = sampled is not none and type in ('joint', 'count') and 'target' in proposal.encoders %}
+      - {{ (names if names[1:] else names[0]) | text }}{{ '  # ' ~ notes | join('; ') if not is_repeat }}
   {% endfor %}
 {% endfor %}
 {% if too_many_classes %}
-# `target` would add a column for each of the {{ label.classes | length }} classes, so counts are used in its place.
+# `target` would add a column for each of the {{ too_many_classes }} classes, so counts are used in its place.
 {% endif %}
 {% if passed %}
 
+  {% if proposal.keep is none %}
 # Not encoded, and passed on as they are. To drop some, list the others under `keep`.
+  {% else %}
+# Not encoded:
+  {% endif %}
   {% for content, names in passed.items() %}
 # - {{ {
-      'leak': 'WARNING, these all but restate the target; do not train on them unless they are known beforehand',
+      'leak': 'WARNING, these all but restate the target' ~ ('; do not train on them' if sampled is none else ', and are left out of `keep`; do not add them') ~ ' unless they are known beforehand',
       'number': 'numbers (encode any that are codes)',
       'gappy': 'numbers, but held as text for values such as NA' ~ (' (see --null)' if is_file else ''),
       'time': 'times',

@@ -89,6 +89,19 @@ def test_time_orders_a_table_without_a_key(engine, orders):
     assert sqlenc.Encoder(spec, engine.db).fit_transform(table, "encoded") == 600
 
 
+def test_codes_are_told_from_measures_by_the_data(engine):
+    random, size = np.random.default_rng(1), 3000
+    counts = {"p": 80, "q": 6, "curve": 200, "store_id": 90, "steps": 8, "idle": 50, "zip": 50}
+    rows = pd.DataFrame({name: random.integers(0, count, size) for name, count in counts.items()})
+    codes = random.normal(size=80)[rows.p] + np.array([1, -1, 0, 1, -1, 1])[rows.q]
+    measures = np.sin(rows.curve / 40) + rows.store_id / 30 + rows.steps / 3
+    table = engine.put(rows.assign(id=range(size), y=codes + measures + random.normal(size=size)))
+    spec = load(starter_spec(table, target="y", db=engine.db))
+    assert chosen(spec) == {"one_hot": ["q"], "target": ["p", "zip"]}
+    assert spec.keep == ("q", "curve", "store_id", "steps", "idle", "id", "y")
+    assert engine.tables() == [table]
+
+
 def test_a_measure_that_happens_to_be_unique_is_no_id():
     assert load(starter_spec(pd.DataFrame({"salary": [310, 4200, 950, 77], "c": list("abab")}))).id is None
 
@@ -174,6 +187,6 @@ def test_a_source_with_nothing_to_encode_is_explained(orders):
 def test_the_flights_example_runs_unedited(target):
     spec = load(starter_spec(FLIGHTS, target=target))
     assert {"carrier", "flight", "tailnum"} <= set(spec.encoded_columns)
-    assert not {"hour", "distance", "date"} & set(spec.encoded_columns)
+    assert {"hour", "distance", "date"} <= set(sqlenc.Encoder(spec).fit_transform(pd.read_csv(FLIGHTS)))
     encoder = sqlenc.Encoder(spec)
     assert encoder.fit_transform(FLIGHTS, "train.parquet") == encoder.transform(FLIGHTS, "new.parquet") == 16_000
