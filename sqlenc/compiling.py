@@ -18,6 +18,7 @@ from sqlenc.compiler.queries import Provided, Query, Statements, Writing
 from sqlenc.compiler.requests import ALL_ROWS, Grouping
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import BeforeCutoff
+from sqlenc.compiler.timeline import Timeline
 from sqlenc.encoders.base import Encoding, Entry, Output, check_width
 from sqlenc.errors import DataError, listed
 from sqlenc.spec import Spec
@@ -93,10 +94,14 @@ class Compiler:
         ]
         return [*(output.value for output in self.outputs.values()), *extras]
 
-    def planner(self, *also: Expr, training: bool = False, timed: bool = False) -> Planner:
+    def planner(
+        self, *also: Expr, training: bool = False, timed: bool = False, timeline: type[Timeline] = Timeline
+    ) -> Planner:
         groups: list[Grouping] = [self.row.inputs.grouping(path) for path in self.spec.counted]
         requests = [*self._requests, *also]
-        return Planner(self.row, requests, groups, training=training, timed=timed, appends=self.appends)
+        return Planner(
+            self.row, requests, groups, training=training, timed=timed, appends=self.appends, timeline=timeline
+        )
 
     @property
     def is_timed(self) -> bool:

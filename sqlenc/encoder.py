@@ -273,13 +273,16 @@ class Encoder:
         needs_no_fit = self._model is None and all(encoding.type == "hash" for encoding in self.spec.encoders)
         return score(None) if needs_no_fit else self._steadily(score)
 
-    def scorer(self) -> "Scorer":
-        """A snapshot of the model that encodes one row in microseconds. Threads may share it; refits leave it be."""
+    def scorer(self, *, past: bool = True) -> "Scorer":
+        """A snapshot of the model that encodes one row in microseconds. Threads may share it; refits leave it be.
+
+        Without `past`, it refuses times up to the last training time, and so holds less of the model's history.
+        """
         from sqlenc.serving.building import build_scorer
 
         def build(model: Model) -> "Scorer":
             with self.location.store(self.spec.name, write=False) as store:
-                return build_scorer(model, store, self.location.files)
+                return build_scorer(model, store, self.location.files, past=past)
 
         return self._steadily(build)
 

@@ -44,6 +44,7 @@ class Planner:
         training: bool,
         timed: bool = False,
         appends: bool = False,
+        timeline: type[Timeline] = Timeline,
     ) -> None:
         self.row, self.training, self.timed, inputs = row, training, timed, row.inputs
         self._tables: defaultdict[Table, list[Grouping]] = defaultdict(list)
@@ -84,7 +85,7 @@ class Planner:
             counted = CodedStatistics(self.stats, self._dictionary, folds_of(inputs, slot))
             self.stats = DecodedStatistics(self.stats, self._dictionary, counted)
         self._schemes = {kind: kind(self.stats, self._wanted(kind.views)) for kind in (Scheme, LeaveOneOut)}
-        self.timeline = self._timeline(list(spans)) if spans else None
+        self.timeline = self._timeline(timeline, list(spans)) if spans else None
         if self._kind not in self._schemes:  # it has slots, so its tables are large, and no part of the model
             own = self._wanted(self._kind.views)
             self._schemes[self._kind] = self._kind(counted, replace(own, groups=list(map(self._coded, own.groups))))
@@ -110,13 +111,13 @@ class Planner:
         groups, measures = (list(dict.fromkeys(getattr(each, part) for each in shown)) for part in ("group", "measure"))
         return Wanted(groups, measures, any(isinstance(table, Summary) and is_shown(table) for table in self._tables))
 
-    def _timeline(self, spans: Sequence[Span]) -> Timeline:
+    def _timeline(self, kind: type[Timeline], spans: Sequence[Span]) -> Timeline:
         timed = [each for each in self._seen if each.view != "all"]
         read = {
             span: [*dict.fromkeys(each.group for each in timed if self._span(each) == span), ALL_ROWS] for span in spans
         }
         wanted = {span: self._wanted(Scheme.views, span) for span in spans}
-        return Timeline(
+        return kind(
             self.stats, wanted, {span: list(dict.fromkeys(read[span])) for span in spans}, fitting=not self.timed
         )
 

@@ -248,17 +248,17 @@ class EarlierTimes(Scheme):
     def visible(self) -> Query:
         return self._visible(sql.time.at_rows(self.running)) if self.span.width else self.running
 
+    def _added(self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure]) -> Query:
+        select = sql.schemes.states(self.running, self.order, measures, self.stats.among("stats", groups))
+        states = Query("states", "Each category, just before each change and just after it.", select)
+        select = sql.schemes.summed(states, self.order, dict(terms), None, True)
+        return Query("changes", "What each moment adds.", select)
+
     def summed(
         self, groups: Sequence[Grouping], terms: Mapping[str, Expr], measures: Sequence[Measure], *, exact: bool
     ) -> Query:
-        select = sql.schemes.states(self.running, self.order, measures, self.stats.among("stats", groups))
-        states = Query("states", "Each category, just before each change and just after it.", select)
-        changes = Query(
-            "changes", "What each moment adds.", sql.schemes.summed(states, self.order, dict(terms), None, True)
-        )
-        return Query(
-            "summed", "Sums across the categories.", sql.schemes.running_sums(changes, self.order, list(terms))
-        )
+        select = sql.schemes.running_sums(self._added(groups, terms, measures), self.order, list(terms))
+        return Query("summed", "Sums across the categories.", select)
 
 
 class EarlierRows(EarlierTimes):

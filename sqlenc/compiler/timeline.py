@@ -29,6 +29,8 @@ class Timeline:
     A fit encodes rows from its own cells. Any other rows are merged with the stored history.
     """
 
+    has_points = True  # whether the moments of the rows are known
+
     def __init__(
         self,
         stats: Statistics,
@@ -39,13 +41,16 @@ class Timeline:
     ) -> None:
         self.stats, self.inputs, self._read, self._fitting = stats, stats.row.inputs, read, fitting
         self.time, self.kept = self.inputs.time, self.inputs.roles.history
-        self.earlier = {span: Earlier(stats, each, self, span) for span, each in wanted.items()}
+        self.earlier = {span: self.scheme(each, span) for span, each in wanted.items()}
         self.latest = {
             span: Recent(stats, each, self, span) if span != Span() else Scheme(stats, each)
             for span, each in wanted.items()
         }
         self.reach = max((span.reach for span in wanted), default=0)
         self._trailing = [span for span in wanted if span != Span()]
+
+    def scheme(self, wanted: Wanted, span: Span) -> "Earlier":
+        return Earlier(self.stats, wanted, self, span)
 
     @property
     def tables(self) -> list[Query]:
@@ -153,12 +158,18 @@ class Timeline:
         select = sql.time.merged_until(parts, points.keys[:-1], stats.measures, horizon)
         return replace(points, name="cells", description="The same, for each category and moment.", select=select)
 
+    def is_too_early(self, first: Expr, last: Expr) -> Expr:
+        """Whether a row needs times that a history from `first` to `last` has merged, if it is not `all`."""
+        if self.kept == "none":
+            return compare(last, ">=", self.time.value)
+        return sql.time.reaches_merged(self.time.value, first, last, self.time, self._depth, self.reach)
+
     def checks(self) -> Iterator[tuple[str, Expr, str]]:
         """On rows that are encoded from the stored history."""
         if self.kept == "all" or not self.earlier:
             return
-        time, rows = self.time.value, Rows.for_(self.time.value)
-        select = sql.time.too_early(rows, self.times, self.time, time, self._depth, self.reach, self.kept == "none")
+        condition = self.is_too_early(column("times", "first_moment"), column("times", "last_moment"))
+        select = sql.time.too_early(Rows.for_(self.time.value), self.times, condition)
         lacks = "keeps no history" if self.kept == "none" else f"keeps only {self.kept} of history"
         message = (
             f"{self.inputs.source.label} has rows ({{found}}) that are too early for a model that {lacks}. Fit it with "
@@ -203,7 +214,8 @@ class Earlier(EarlierTimes):
             return cells, self.stats.among("changes", wanted.groups, cells.features)
         arguments = keys_of(wanted.groups), self.inputs.time, wanted.measures, span
         where = self.stats.among("cells", wanted.groups, cells.features)
-        select = sql.time.events(cells, *arguments, self.timeline.held(wanted.measures, span), where)
+        held = self.timeline.held(wanted.measures, span)
+        select = sql.time.events(cells, *arguments, held, where, self.timeline.has_points)
         events = Query("events", "When rows are encoded, when they become visible, and when they leave.", select)
         return Query(
             "changes", "The same, for each category and time.", sql.time.merged_events(events, *arguments)

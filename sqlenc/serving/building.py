@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlenc.compiler.dialects import get_dialect
-from sqlenc.compiler.expressions import Expr, Text, d, needs_of, sql
+from sqlenc.compiler.expressions import Expr, Text, compare, d, needs_of, sql
 from sqlenc.compiler.facts import Source
-from sqlenc.compiler.joins import in_parts, select
+from sqlenc.compiler.joins import Join, Joined, in_parts, select
 from sqlenc.compiler.plan import SOURCE, Column, Select
 from sqlenc.compiler.queries import Query, RowValue, Statements, Writing, rows_query
 from sqlenc.compiling import Compiler
+from sqlenc.engines.base import log
 from sqlenc.errors import DatabaseError
 from sqlenc.io.guard import held_files
 from sqlenc.model.manifest import Model
@@ -22,24 +23,29 @@ from sqlenc.model.store import Store
 from sqlenc.serving.parameters import Parameter
 from sqlenc.serving.request import Refusal, Request, Spellings
 from sqlenc.serving.scorer import APPLICATION_ID, FORMAT, FUNCTIONS, Scorer, connect
+from sqlenc.serving.steps import SteppedTimeline
 from sqlenc.serving.tables import Tables
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def build_scorer(model: Model, store: Store, files: Mapping[Path, str]) -> Scorer:
+def build_scorer(model: Model, store: Store, files: Mapping[Path, str], *, past: bool) -> Scorer:
     """`files` are those that saving it must never replace, besides the database's own."""
 
     def download(name: str) -> "pa.Table":
         contents = replace(model.contents, tables={name: model.contents.tables[name]})
         return store.download(Model(model.spec, contents))[name]
 
+    if model.spec.spans and not model.contents.facts.is_timed:
+        log.warning(
+            "The model %r keeps no history, so it scores every row as of its last training time.", model.spec.name
+        )
     store.verify(model)
     store.use(model)
     db = connect()
     try:
-        _Builder(model, db, download).build()
+        _Builder(model, db, download, past).build()
     except sqlite3.Error as error:
         db.close()
         raise DatabaseError(
@@ -50,7 +56,8 @@ def build_scorer(model: Model, store: Store, files: Mapping[Path, str]) -> Score
 
 
 class _Builder:
-    def __init__(self, model: Model, db: sqlite3.Connection, download: Callable[[str], "pa.Table"]) -> None:
+    def __init__(self, model: Model, db: sqlite3.Connection, download: Callable[[str], "pa.Table"], past: bool) -> None:
+        self._past = past
         self._model, self._db, self._d = model, db, get_dialect("sqlite")
         self._sql, spec, contents = self._d.sql.serving, model.spec, model.contents
         source = Source("The model", {name: contents.facts.kinds[name] for name in spec.scoring_columns})
@@ -78,23 +85,44 @@ class _Builder:
         self._refusals.append(refusal)
         return f"sqlenc refusal {len(self._refusals)}: {refusal.message}"
 
+    def _too_early(self, compiler: Compiler) -> tuple[tuple[Expr, str] | None, bool]:
+        """The condition and the message for a time that cannot be served, and whether any time needs the history."""
+        spec, time = compiler.spec, self._request.time
+        if not time or (self._past and spec.history == "all"):
+            return None, bool(time)
+        timeline = compiler.planner().timeline
+        assert timeline
+        first, last = (Joined(Join(timeline.times, ()), each) for each in ("first_moment", "last_moment"))
+        if self._past and spec.history != "none":
+            condition, lacks = timeline.is_too_early(first, last), f"the model keeps only {spec.history} of `history`"
+        else:
+            condition, self._tables.after = compare(last, ">=", timeline.time.value), self._tables.constant(last)
+            lacks = "the model keeps no `history`" if self._past else "the scorer was made without the past"
+        message = f"That time is too early: {lacks}. Give a later one, or null to score as of the last training row."
+        refusal = self._numbered(Refusal(self._request.keys_behind(time), message))
+        return (condition, refusal), self._tables.after is None or spec.training.as_of == "row"
+
     def _dense(self, compiler: Compiler, columns: Sequence[Column]) -> Select:
-        spec, planner, row = compiler.spec, compiler.planner(), compiler.row
+        spec, row = compiler.spec, compiler.row
+        early, is_timed = self._too_early(compiler)
+        planner = compiler.planner(timed=is_timed, timeline=SteppedTimeline)
         outputs = {column.name: output.value for column, output in compiler.outputs.items()}
         values = {self._d.quote(column.name): outputs[column.name] for column in columns}
-        unseen: dict[str, str] = {}
+        faults: dict[str, str] = {}
+        if early:
+            values["too_early"], faults["too_early"] = early
         for encoding, feature in spec.features:
             if encoding.unseen == "error" and (known := encoding.known(row, feature)):
                 message = (
                     f"Training did not have this {feature}, and {encoding.type} is set to `unseen: error`. "
                     "Correct the value, or fit on rows that have it."
                 )
-                values[name := f"unseen_{len(unseen)}"] = sql.survey.is_not(known)
-                unseen[name] = self._numbered(Refusal(self._request.keys_behind(*feature.columns), message))
+                values[name := f"unseen_{len(faults)}"] = sql.survey.is_not(known)
+                faults[name] = self._numbered(Refusal(self._request.keys_behind(*feature.columns), message))
         answers = self._tables.answered({name: planner.answer(value) for name, value in values.items()})
         values = dict(in_parts(answers, self._d, None, 0))
         where = (
-            sql.serving.passes([(values.pop(name), message) for name, message in unseen.items()]) if unseen else None
+            sql.serving.passes([(values.pop(name), message) for name, message in faults.items()]) if faults else None
         )
         typed = {
             name: d.as_double(value) if column.kind == "float" else value
@@ -108,7 +136,10 @@ class _Builder:
 
     def build(self) -> None:
         model, request, db = self._model, self._request, self._db
-        compiler, columns = replace(self._compiler, source=request.source), model.contents.columns
+        compiler, columns = (
+            replace(self._compiler, spec=request.spec, facts=request.facts, source=request.source),
+            model.contents.columns,
+        )
         rules = [(condition, self._numbered(refusal)) for condition, refusal in request.rules()]
         result = compiler.score("ordered").result if model.spec.sparse else self._dense(compiler, columns)
         assert result

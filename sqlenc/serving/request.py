@@ -1,14 +1,14 @@
 """A request as a source of one row: its parameters, the columns that are derived from them, and what is refused."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from sqlenc.analysis.survey import category_rules
+from sqlenc.analysis.survey import _time_rules, category_rules
 from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Form, Kind, Source
-from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.names import Namer
 from sqlenc.model.manifest import Model
 from sqlenc.serving.parameters import Parameter
@@ -43,19 +43,31 @@ class Request:
         self._namer = Namer([*spec.derive, *spec.scoring_columns, POSITION])
         self.parameters: dict[Parameter, str] = {}  # with the column that holds each
         made = {name: each for name, each in spec.derive.items() if not each.sql}
-        made = dict(Derivation.of(made, spec.scoring_columns).columns)
+        time = str(spec.training.time) if spec.spans and self._facts.is_timed else None
+        made = dict(Derivation.of(made, [*spec.scoring_columns, *filter(None, [time])]).columns)
         self._find = Source("", dict.fromkeys(made, "text")).find
         for name in spec.scoring_columns:
             if not self._find(name):
                 self.parameters[self._category(name, spellings(name))] = name
         self._derived = Derivation({name: self._reading_parameter(each) for name, each in made.items()})
+        self.time = time and (self._find(time) or self._time(time))  # the column that holds it, if it counts
         columns = {column: cast(Kind, each.type.replace("any", "integer")) for each, column in self.parameters.items()}
         forms: dict[str, Form] = {column: "unknown" for each, column in self.parameters.items() if each.type == "any"}
         source = Source("The row", columns, POSITION if spec.sparse else None, table="request", forms=forms)
         self.source = self._derived.added_to(source, kinds, self._facts.edges)
+        # The model's own, but for the columns that they read.
+        training = spec.training.model_copy(update={"time": self.time or spec.training.time})
+        self.spec = spec.model_copy(update={"derive": self._derived.columns, "training": training})
+        self.facts = replace(self._facts, kinds=kinds | ({self.time: kinds[time]} if time and self.time else {}))
 
     def _parameter(self, name: str, kind: str, **options: Any) -> Parameter:
         return Parameter(name, kind, float32_as="digits" if self._facts.exact_numbers else "cast", **options)
+
+    def _time(self, name: str) -> str:
+        """A row without it is scored as of the last training row. One that `transform` would derive must be given."""
+        parameter = self._parameter(name, kind if (kind := self._facts.kinds[name]) in NUMERIC else "timestamp")
+        is_derived = name.casefold() in map(str.casefold, self._spec.derive)
+        return self.add(parameter._replace(required=is_derived or parameter in self.parameters))
 
     def _category(self, name: str, known: Spellings | None) -> Parameter:
         kind, readers = (
@@ -102,14 +114,14 @@ class Request:
 
     def rules(self) -> Iterator[tuple[str, Refusal]]:
         """What `transform` refuses and a parameter's type does not, each with its condition."""
-        spec = self._spec.model_copy(update={"derive": self._derived.columns})
-        inputs, sql = Inputs(spec.roles, self._facts, self.source, self._d), self._d.sql.serving
+        spec, sql = self.spec, self._d.sql.serving
+        inputs = Inputs(spec.roles, self.facts, self.source, self._d)
         cleaned = [str(each.origin) for each in self._derived.columns.values() if each.clean]
         split = [name for each, feature in spec.features if each.splits for name in feature.columns]
         for name in dict.fromkeys([*cleaned, *split]):
             message = "SQLite cannot clean or split text that holds U+0000, U+0001 or U+FDD0. Remove that character."
             yield sql.has_marks(inputs.column(name)[0]), Refusal(self.keys_behind(name), message)
-        for rule in category_rules(spec, inputs):
+        for rule in [*category_rules(spec, inputs), *(_time_rules(inputs, self.time) if self.time else ())]:
             message = f"The column {rule.column!r} {rule.problem.rstrip(',')}. Correct the value."
             yield rule.condition, Refusal(self.keys_behind(rule.column), message)
 

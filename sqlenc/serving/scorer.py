@@ -57,7 +57,8 @@ class Scorer:
         self.inputs: dict[str, str] = {}
         for each in self._parameters:
             self.inputs.setdefault(each.name, each.type)
-        self._readers = [(each.name, each.bound_as_is, each.read) for each in self._parameters]
+        self._readers = [(each.name, each.bound_as_is, each.read) for each in self._parameters if each.required]
+        self._optional = [each for each in self._parameters if not each.required]  # which come last
         self._refusals = {each["number"]: each for each in table("refusals")}
 
     def __repr__(self) -> str:
@@ -77,7 +78,10 @@ class Scorer:
         With `layout: sparse`, `bucket` and `value` are lists.
         """
         try:
-            rows = self._run([v if type(v := row[name]) is plain else read(v) for name, plain, read in self._readers])
+            values = [v if type(v := row[name]) is plain else read(v) for name, plain, read in self._readers]
+            for each in self._optional:
+                values.append(each.read(row[each.name] if each.name in row else self._find(row, each)))
+            rows = self._run(values)
         except (LookupError, TypeError, ValueError, OverflowError, sqlite3.Error):
             rows = self._run_carefully(row)
         if self._is_sparse:

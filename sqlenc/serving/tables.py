@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlenc.compiler.expressions import Expr, Text, needs_of, replacing, sql
 from sqlenc.compiler.joins import Join, Joined
 from sqlenc.compiler.names import Namer, identifier
 from sqlenc.compiler.plan import Select
-from sqlenc.compiler.queries import Key, Query, Rows, Writing
+from sqlenc.compiler.queries import Key, Query, Rows, RowValue, Writing
+from sqlenc.serving.steps import StepJoin
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,6 +26,8 @@ class Tables:
     def __init__(self, db: sqlite3.Connection, writing: Writing, download: Callable[[str], "pa.Table"]) -> None:
         self._db, self._writing, self._download = db, writing, download
         self._sql, self._namer = writing.dialect.sql.serving, Namer(["scorer", "parameters", "outputs", "refusals"])
+        self._select = writing.dialect.sql.select
+        self.after: float | None = None  # a time that every request is later than
         self.held: dict[Query, str] = {}  # the queries that are now tables of the scorer
         self._fitted, self.staged, self._is_fixed = cache(self._fitted_), cache(self._staged), cache(self._is_fixed_)
         db.execute(self._sql.attach())
@@ -74,6 +77,11 @@ class Tables:
             columns = [need.column for need in needs]
             if not self._is_fixed(join.query):
                 self._hold_inside(join.query)
+            elif isinstance(join, StepJoin):
+                own = self._steps(join, columns)
+                for need in needs:
+                    value = Joined(own, need.column)
+                    found[need] = value if need.column in join.extremes else value.or_else()
             elif join.keys:
                 own = Join(self._part(join, columns), join.keys)
                 found |= {need: Joined(own, need.column) for need in needs}
@@ -82,6 +90,9 @@ class Tables:
                 found |= {need: Text(self._sql.constant(value)) for need, value in zip(needs, row, strict=True)}
         change = replacing(found)
         return {name: change(value) for name, value in values.items()}
+
+    def constant(self, need: Joined) -> Any:
+        return self._db.execute(self._picked(need.join, [need.column])).fetchone()[0]
 
     def _picked(self, join: Join, columns: Sequence[str]) -> str:
         return str(self._sql.picked(self.staged(join.query), columns, join.group, join.variant))
@@ -92,6 +103,21 @@ class Tables:
         part = replace(join.query, name=(name := self._table(name, join.keys, columns, select)), select=Text(select))
         self.held[part] = name
         return part
+
+    def _steps(self, join: StepJoin, columns: Sequence[str]) -> Join:
+        keys, name = (*join.keys, *join.order), self._namer.numbered(f"{join.owner}_steps")
+        names, columns = [key.column for key in keys], [each for each in columns if each != "moment"]
+        select = self._picked(join, [*names, *(self._select.named(each, f"after_{each}") for each in columns)])
+        if self.after is not None:
+            select = self._sql.in_force(select, [*names, *columns], join.keys, join.order, self.after)
+        types = {key.column: self._sql.key_type(key.kind) for key in keys} | dict.fromkeys(columns, "")
+        self._db.execute(self._sql.define(table := self._sql.kept(name), types))
+        self._db.execute(self._sql.fill(table, select, len(keys)))
+        self._db.execute(self._sql.index(name, self._namer.numbered(f"{name}_index"), names))
+        self.held[steps := Query(name, "", Text(select))] = name
+        own, before = ({key.column: key.value for key in each} for each in (join.keys, join.order))
+        step = RowValue(f"{name}__step", lambda: sql.serving.last_step(steps, own, before))
+        return Join(steps, (Key("rowid", "integer", step, nullable=False),))
 
     def _hold_inside(self, query: Query) -> None:
         """What a query on the row reads of the model, as a list of tokens does, becomes a table too."""

@@ -115,17 +115,18 @@ select coalesce(min(points.moment), 0) - {{ d.number(depth // 1 + 2) }} as momen
 from {{ points | aliased('points') }}
 {% endmacro %}
 
-{# The number of rows, if there are any, whose `reach` takes in the times that a history of this `depth` has merged. #}
-{% macro too_early(rows, times, time, moment, depth, reach, always) %}
-{% set horizon = sql.time.later('times.last_moment', 0 - depth, time) %}
+{# Does a row's `reach` take in the times that a history of this `depth` has merged? #}
+{% macro reaches_merged(moment, first, last, time, depth, reach) %}
+{% set horizon = sql.time.later(last, 0 - depth, time) %}
+{{ first }} <= {{ horizon }} and {{ moment }} - {{ d.number(reach) }} <= {{ horizon }}
+{% endmacro %}
+
+{# The number of rows that meet the condition, if there are any. #}
+{% macro too_early(rows, times, condition) %}
 select {{ d.count('*') }} as row_total
 from {{ rows }} as source
 cross join {{ times | aliased('times') }}
-{% if always %}
-where {{ moment }} <= times.last_moment
-{% else %}
-where times.first_moment <= {{ horizon }} and {{ moment }} - {{ d.number(reach) }} <= {{ horizon }}
-{% endif %}
+where {{ condition }}
 having {{ d.count('*') }} > 0
 {% endmacro %}
 
@@ -151,17 +152,17 @@ from {{ cells | aliased('changes') }}
 {# Anywhere: a cell arrives after its time + delay, and leaves a window later. Time is cut into blocks as long as the
    window: a row then sees what has arrived in its own block, and what is yet to leave in it. Nothing is subtracted,
    and the cost does not grow with the window's length. #}
-{% macro events(cells, keys, time, measures, span, held, where) %}
+{% macro events(cells, keys, time, measures, span, held, where, has_points) %}
 {% set window, arrival = span.width, sql.time.later('cells.moment', span.lag, time) %}
 {% set events = [('', 'cells.moment', 'cells.moment'), ('arriving', arrival, arrival), ('leaving', sql.time.later('cells.moment', span.lag + window, time), arrival)] %}
-{% for part, moment, start in events[:3 if window else 2] %}
+{% for part, moment, start in events[0 if has_points else 1:3 if window else 2] %}
 {{ 'union all\n' if not loop.first }}select
     {{ sql.select.keys('cells', keys) }},
     {{ moment }} as moment,
 {% if window and sql.time.block_kind(time, span) == 'integer' %}
     {{ start }} - {{ d.mod(d.mod(start, window) ~ ' + ' ~ window, window) }}{{ ' + ' ~ window if part == 'leaving' }} as time_block,
 {% elif window %}
-    floor({{ d.as_double(start) }} / {{ d.number(window) }}){{ ' + 1' if part == 'leaving' }} as time_block,
+    {{ sql.time.float_block(start, span) }}{{ ' + 1' if part == 'leaving' }} as time_block,
 {% endif %}
 {% for measure in measures %}
 {% for each, prefix in [('arriving', ''), ('leaving', 'leaving_')][:2 if window else 1] %}
@@ -176,6 +177,10 @@ from {{ cells }} as cells{{ '\nwhere ' ~ where if where }}
 {# Whole times may have more digits than a double, so their blocks stay whole. #}
 {% macro block_kind(time, span) %}
 {{ 'integer' if time.kind == 'integer' and span.lag is integer and span.width is integer else 'float' }}
+{% endmacro %}
+
+{% macro float_block(moment, span) %}
+floor({{ d.as_double(moment) }} / {{ d.number(span.width) }})
 {% endmacro %}
 
 {% macro block_start(table, time, span) %}
@@ -205,7 +210,7 @@ group by {{ grouped }}
 {% set sequence = 'changes.' ~ order | join(', changes.', attribute='column') %}
 {% set age = 'changes.moment - ' ~ sql.time.block_start('changes', time, span) if time %}
 select
-    {{ sql.select.keys('changes', keys + order) }}{{ ', changes.has_rows' if time }},
+    {{ sql.select.keys('changes', keys + order) }}{{ ', changes.has_rows' if time }}{{ ', changes.time_block' if time and after }},
 {% for measure in measures %}
 {% set own, leaving, fades = 'changes.' ~ measure.name, 'changes.leaving_' ~ measure.name, span.halving and measure.adds %}
 {% set staying = sql.schemes.before(measure, own, partition, sequence) %}

@@ -43,6 +43,41 @@ select {% for name in columns or () %}{{ d.quote(name) }}{{ ', ' if not loop.las
 {{ 'null' if value is none else d.integer_literal(value) if value is integer else d.double_literal(value | string) }}
 {% endmacro %}
 
+{# ---- Time ---- #}
+
+{# `keys` and `order` have the request's value for each of their columns. #}
+{% macro last_step(steps, keys, order) %}
+(
+        select steps.rowid from {{ steps }} as steps
+        where {% for name, value in keys.items() %}steps.{{ name }} is {{ value }} and {% endfor %}(steps.{{ order | join(', steps.') }}) < ({{ order.values() | join(', ') }})
+        order by steps.{{ order | join(' desc, steps.') }} desc
+        limit 1
+    )
+{% endmacro %}
+
+{% macro sums_after(changes, terms) %}
+select
+    changes.feature, changes.moment,
+{% for term in terms %}
+    sum(changes.{{ term }}) over (partition by changes.feature order by changes.moment) as after_{{ term }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ changes | aliased('changes') }}
+{% endmacro %}
+
+{% macro no_rows(table) %}
+select * from {{ table }} as source where 1 = 0
+{% endmacro %}
+
+{# The steps that a request later than `after` can meet. #}
+{% macro in_force(select, columns, keys, order, after) %}
+select {{ columns | join(', ') }}
+from (
+    select *, lead(moment) over ({{ 'partition by ' ~ keys | join(', ', attribute='column') if keys }} order by {{ order | join(', ', attribute='column') }}) as until
+    from ({{ select }})
+)
+where until is null or until > {{ sql.serving.constant(after) }}
+{% endmacro %}
+
 {# ---- Its tables. The model's own are staged in a database that is not saved. ---- #}
 
 {% macro attach() %}
