@@ -124,7 +124,7 @@ class Run:
         if shape is None:
             return model, Plan((), ())
         if model:
-            work.refs |= {step: store._whole(model.contents, step) for step in model.contents.tables}
+            work.refs |= {step: store.whole(model.contents, step) for step in model.contents.tables}
         plan = Categories(model or self._model, work).scorer(opened.source).replay(shape)
         self._run(opened, plan, batch.rows)
         return model, plan

@@ -76,7 +76,8 @@ class Store:
     def _needed(self, contents: Contents) -> list[Table]:
         return [table for step in contents.tables for table in self.parts(contents, step).values()]
 
-    def _whole(self, contents: Contents, step: str) -> Table:
+    def whole(self, contents: Contents, step: str) -> Table:
+        """All of a step's rows."""
         d, own = self.work.d, self.table(contents, step)
         if not contents.parts.get(step):
             return own
@@ -151,7 +152,7 @@ class Store:
         if self.work.d.transactional and not self.work.session.is_local:
             # A refit drops the manifest first. Locking it first here too makes one wait, where they would deadlock.
             self.work.count(self._table(str(model.contents.generation)))
-        self.work.refs |= {step: self._whole(model.contents, step) for step in model.contents.tables}
+        self.work.refs |= {step: self.whole(model.contents, step) for step in model.contents.tables}
 
     def sizes(self, contents: Contents) -> dict[str, int]:
         """The number of rows in each fitted table."""
@@ -300,7 +301,7 @@ class Store:
         self.verify(model)
         session, d, tables = self.work.session, self.work.d, {}
         for step, own in self.tables(model.contents).items():
-            table = self._whole(model.contents, step)
+            table = self.whole(model.contents, step)
             kinds = session.columns(own) if table == own else session.kinds(table, session.types(own))
             rows = session.download(d.sql.transfer.converted(table.sql(d), kinds, d.spelling), kinds)
             tables[step] = rows.rename_columns([name.lower() for name in kinds])

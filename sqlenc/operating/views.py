@@ -45,7 +45,8 @@ class View:
             session.may_build = may_build
         if plan.checks or plan.steps:
             raise DataError(
-                f"The model {store.name!r} checks new rows, as under `unseen: error`, and a view cannot. "
+                f"The model {store.name!r} checks new rows, as under `unseen: error` or a limited `history`, "
+                "and a view cannot. "
                 "Write a table instead, or change the spec."
             )
         return work.d.sql.writing.marked(results.select(work, plan), work.d.quote(self.note.name)), opened

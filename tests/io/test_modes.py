@@ -48,6 +48,18 @@ def test_each_mode_and_its_retry(engine, mode):
     assert (written, held(engine), scratch(engine)) == ([1, 0] if mode == "append" else [2, 2], AFTER[mode], [])
 
 
+def test_a_retried_update_writes_its_training_rows_once(engine):
+    encoder = sqlenc.Encoder(SPEC | {"training": {"scheme": "expanding", "time": "day"}}, engine.db)
+    encoder.fit_transform(TRAIN, "scored", mode="append")
+    batch = SECOND.assign(day=[1, 2])
+    assert encoder.update(batch)  # as if the job had stopped before it wrote them
+    for written in (2, 0):
+        assert (encoder.update(batch, out="scored", mode="append"), encoder.rows_written) == (False, written)
+    assert encoder.update(batch[:0], out="scored", mode="append") is False
+    assert encoder.update(FIRST[:1].assign(day=3), out="scored", mode="append")
+    assert held(engine) == [[1, 1], [2, 2], [3, 3], [11, 0], [12, 0], [13, 0]]
+
+
 @with_transactions
 def test_composite_ids_are_exact_and_columns_go_by_name(engine):
     engine.query("create table scored (c_count bigint, day bigint, id varchar(9))")

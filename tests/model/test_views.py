@@ -108,3 +108,17 @@ def test_what_a_view_refuses(engine):
         with pytest.raises(sqlenc.DataError, match=message):
             who.transform(source, out, view=True, **more)
     assert encoder.views() == {"live": table}
+
+
+TIMED = SPEC | {"training": {"scheme": "expanding", "time": "day", "as_of": "row"}}
+TIMED["encoders"] = [{"type": "count", "columns": ["c"], "windows": [2, "all"]}]
+
+
+@with_views
+def test_it_scores_each_row_as_of_its_time_from_a_history_in_parts(engine):
+    encoder = sqlenc.Encoder(TIMED, engine.db).fit(rows("aa").assign(day=[1, 2]), keep=0)
+    encoder.transform(table := engine.put(rows("a").assign(day=9)), "live", view=True)
+    for day in (3, 4):
+        encoder.update(rows("a", day).assign(day=day))
+    engine.query(f"insert into {table} values (1, 'a', 4), (2, 'a', 5)")
+    assert (shown(engine), len(encoder.model.contents.parts["history"])) == ([[0, 4], [2, 3], [2, 4]], 2)
