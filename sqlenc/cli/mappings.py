@@ -7,6 +7,7 @@ import click
 import sqlenc
 from sqlenc.cli import options
 from sqlenc.cli.options import counted, say
+from sqlenc.compiler.names import crossed
 
 
 @click.command()
@@ -31,5 +32,8 @@ def mapping(name: str, column: str | None, out: str, overwrite: bool, **location
         rows, what = encoder.summary(out, overwrite=overwrite), f"the summary of {name!r}"
     else:
         rows, what = encoder.mapping(column, out, overwrite=overwrite), f"the mapping of {column!r}"
+    for each in encoder.model.contents.columns if column and encoder.spec.spans else ():
+        if crossed(each.inputs).casefold() == str(column).casefold():
+            say(f"{each.name}: {each.description}")
     if out != "-":
         say(f"Wrote {what}, {counted(rows, 'row')}, to {out}.")

@@ -1,6 +1,6 @@
 """A model's own categories. They are scored with the SQL that scores new rows, so no formula is written twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,17 +9,17 @@ from sqlenc.compiler.expressions import Expr, Text, compare, sql
 from sqlenc.compiler.facts import Kind, Source
 from sqlenc.compiler.inputs import NUMERIC
 from sqlenc.compiler.joins import select_rows
-from sqlenc.compiler.names import Namer, crossed
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, Column, Select, ref
 from sqlenc.compiler.planner import Planner
 from sqlenc.compiler.queries import Key, Query
+from sqlenc.compiler.row import Row
 from sqlenc.compiler.tables import Lookup
 from sqlenc.compiling import Compiler
 from sqlenc.encoders.base import Encoding, Feature
 from sqlenc.encoders.vocabulary import Coded
 from sqlenc.engines.base import Subquery
 from sqlenc.engines.workspace import Workspace
-from sqlenc.errors import ModelError, suggest
 from sqlenc.model.manifest import Model
 from sqlenc.model.migration import Format1
 
@@ -77,20 +77,36 @@ class Categories:
         spec, columns = self.model.spec, () if self.model.spec.sparse else self.model.contents.columns
         return [each for each in columns if spec.encoders[each.encoder] is encoding and each.inputs == feature.columns]
 
+    def made_from(self, encoding: Encoding, feature: Feature) -> dict[Column, Row]:
+        """The same columns, each with the row that has its target and its span of time."""
+        columns, rows = self.columns(encoding, feature), self._compiler.rows_of(encoding)
+        if not rows[1:]:
+            return dict.fromkeys(columns, rows[0])
+        return dict(zip(columns, (row for row in rows for _ in encoding.encode(row, [feature])), strict=False))
+
     def keys(self, path: Path) -> tuple[Key, ...]:
         return self.row.inputs.grouping(path).keys
 
-    def stats(self, path: Path) -> str:
-        """A subquery of the counts by category of a path that the model keeps; with no path, those of all rows."""
+    def stats(self, path: Path, span: Span | None = None) -> str:
+        """A subquery of the counts by category of a path that the model keeps; with no path, those of all rows.
+
+        With the `span` of one of the path's outputs, they are what a row just after the training rows sees of it.
+        """
         group = self.row.inputs.grouping(path)
-        select = self._old.stats(group) if self._old else sql.stacks.part(ref("stats"), [group.name])
+        if span and span != Span() and (timeline := self._planner.timeline):
+            select = sql.stacks.part(self._table("recent"), [group.name], timeline.variant(span))
+        else:
+            select = self._old.stats(group) if self._old else sql.stacks.part(ref("stats"), [group.name])
         return str(self.sql.select.subquery(self.row.inputs.alone(select)))
 
     @property
     def stack(self) -> Expr:
         """The table `stats`."""
-        select = (self._compiler.stored or {}).get("stats")
-        return Query("stats", "", select) if select else Text(ref("stats"))
+        return self._table("stats")
+
+    def _table(self, name: str) -> Expr:
+        select = (self._compiler.stored or {}).get(name)
+        return Query(name, "", select) if select else Text(ref(name))
 
     def ask(self, value: Expr) -> Any:
         """What is the same for every new row, such as a feature's m."""
@@ -106,7 +122,15 @@ class Categories:
     def counted(self, stats: str, path: Path, carried: Sequence[str], columns: Sequence[Column]) -> Scored:
         """Scores the categories of a table that is keyed like the stats of `path`, and has the `carried` numbers."""
         names = {f"carried__{place}": name for place, name in enumerate(carried)}
-        return self._score(self.sql.categories.as_source(stats, self.keys(path), path, names), path, names, columns)
+        numbers = {name: self.row.inputs.passed(held) for held, name in names.items()}
+        return self._score(self.sql.categories.as_source(stats, self.keys(path), path, names), path, numbers, columns)
+
+    def each(self, path: Path, numbers: Mapping[str, Expr], columns: Sequence[Column]) -> Scored:
+        """Scores every fitted category of a path, and answers the `numbers` for it as for a new row."""
+        return self._score(self._as_rows(path), path, numbers, columns)
+
+    def _as_rows(self, path: Path) -> str:
+        return str(self.sql.categories.as_source(self.stats(path), self.keys(path), path, {}))
 
     def coded(self, encoding: Coded, feature: Feature) -> Scored:
         """Scores the categories that have a code to themselves."""
@@ -121,18 +145,21 @@ class Categories:
             }
             table = self.work.adopt(f"listed_{feature.id.replace('.', '_')}", pa.table(listed))
             return self._score(table.sql(self.work.d), path, {}, columns)
-        table = self.sql.categories.as_source(self.stats(path), self.keys(path), path, {})
         is_rare = Lookup(encoding.codes, self.row.inputs.grouping(path), "is_rare")
-        return self._score(table, path, {}, columns, compare(is_rare, "=", 0))
+        return self._score(self._as_rows(path), path, {}, columns, compare(is_rare, "=", 0))
 
     def _score(
-        self, table: str, path: Path, carried: dict[str, str], columns: Sequence[Column], where: Expr | None = None
+        self, table: str, path: Path, carried: Mapping[str, Expr], columns: Sequence[Column], where: Expr | None = None
     ) -> Scored:
         import pyarrow as pa
 
         kinds = self.model.contents.facts.kinds
         outputs = {each.name: output for each, output in self._compiler.outputs.items()}
-        values = [*map(self.row.inputs.passed, [*path, *carried]), *(outputs[each.name].value for each in columns)]
+        values = [
+            *map(self.row.inputs.passed, path),
+            *carried.values(),
+            *(outputs[each.name].value for each in columns),
+        ]
         held: list[Kind] = [self._held[name] for name in path]
         held += ["float"] * len(carried)
         types = {f"scored__{place}": kind for place, kind in enumerate(held + [each.kind for each in columns])}
@@ -140,7 +167,7 @@ class Categories:
         found = iter(self.work.session.download(select, types).columns)
         return Scored(
             pa.table({name: next(found).cast(_arrow_type(kinds[name])) for name in path}),
-            pa.table({name: next(found).cast(pa.float64()) for name in carried.values()}),
+            pa.table({name: next(found).cast(pa.float64()) for name in carried}),
             pa.table({each.name: next(found).cast(_arrow_type(each.kind)) for each in columns}),
         )
 
@@ -149,35 +176,3 @@ def _arrow_type(kind: Kind) -> Any:
     from sqlenc.engines.transfer import TYPES
 
     return TYPES[kind]
-
-
-def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
-    """A pandas frame of each fitted category of a column or cross, commonest first."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from sqlenc.io.frames import to_pandas
-
-    spec, wanted = categories.model.spec, name if isinstance(name, str) else crossed(name)
-    names = {crossed(feature.columns): feature.columns for _, feature in spec.features}
-    found = Source(f"The model {spec.name!r}", dict.fromkeys(names, "text")).find(wanted)
-    if found is None:
-        raise ModelError(f"The model {spec.name!r} does not encode {wanted!r}. {suggest(wanted, names)}")
-    features = [(encoding, feature) for encoding, feature in spec.features if feature.columns == names[found]]
-    if (path := max((path_of(*each) for each in features), key=len)) not in spec.counted:
-        raise ModelError(
-            f"The model {spec.name!r} hashes {found!r}, and so keeps none of its categories. "
-            "Give `transform` the values that you want to see, or add a count encoder."
-        )
-    columns = [column for each in features if set(path_of(*each)) <= set(path) for column in categories.columns(*each)]
-    sums = [each.name for row in categories.row.each for each in (row.labels, *(own.total for own in row.outcomes))]
-    carried = ["row_count", *sums]
-    scored = categories.counted(categories.stats(path), path, carried, columns)
-    namer = Namer([*path, *scored.encoded.column_names])
-    counts = [namer.claim(name) for name in scored.carried.column_names]
-    table = pa.table(
-        [*scored.categories.columns, *scored.carried.columns, *scored.encoded.columns],
-        names=[*path, *counts, *scored.encoded.column_names],
-    )
-    order = [(len(path), "descending"), *((place, "ascending") for place in range(len(path)))]
-    return to_pandas(table.sort_by([(pc.field(place), way) for place, way in order]))

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlenc.compiler.expressions import Expr, column, sql
+from sqlenc.compiler.expressions import Expr, sql
 from sqlenc.compiler.facts import Source
-from sqlenc.compiler.names import Namer, crossed
+from sqlenc.compiler.names import Namer, crossed, slug
+from sqlenc.compiler.options import Span
+from sqlenc.compiler.requests import ALL_ROWS, View
 from sqlenc.compiler.row import Outcome, Reader, Row
 from sqlenc.encoders.base import Encoding, Feature
 from sqlenc.encoders.target import WeightOfEvidence
@@ -17,7 +19,7 @@ Features = list[tuple[Encoding, Feature]]
 
 
 def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
-    """A pandas frame of each fitted category of a column or cross: bins in their order, and others commonest first."""
+    """A pandas frame of each fitted category of a column or cross: in their order, or else commonest first."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -33,12 +35,9 @@ def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
             f"The model {spec.name!r} hashes {found!r}, and so keeps none of its categories. "
             "Give `transform` the values that you want to see, or add a count encoder."
         )
-    counts = _counts(categories, features)
-    values: dict[str, Expr] = {key.column: column("stats", key.column) for key in categories.keys(path)}
-    values |= {f"count_{place}": value for place, value in enumerate(counts.values())}
-    select = beside_totals(categories, categories.stats(path), categories.stats(()), values)
-    columns = [column for each in features for column in categories.columns(*each)]
-    scored = categories.counted(categories.sql.select.subquery(select), path, list(values)[len(path) :], columns)
+    made_from = {column: row for each in features for column, row in categories.made_from(*each).items()}
+    counts = _counts(categories, path, features)
+    scored = categories.each(path, {name: value for name, (value, _) in counts.items()}, list(made_from))
     namer = Namer([*path, *scored.encoded.column_names])
     table = pa.table(
         [*scored.categories.columns, *scored.carried.columns, *scored.encoded.columns],
@@ -46,9 +45,15 @@ def mapping(categories: Categories, name: str | Sequence[str]) -> Any:
     )
     if rank := order_of(categories, path):
         ranks = list(map(rank, table[0].to_pylist()))
-        return to_pandas(table.take(sorted(range(len(ranks)), key=ranks.__getitem__)))
-    order = [(len(path), "descending"), *((place, "ascending") for place in range(len(path)))]
-    return to_pandas(table.sort_by([(pc.field(place), way) for place, way in order]))
+        frame = to_pandas(table.take(sorted(range(len(ranks)), key=ranks.__getitem__)))
+    else:
+        order = [(len(path), "descending"), *((place, "ascending") for place in range(len(path)))]
+        frame = to_pandas(table.sort_by([(pc.field(place), way) for place, way in order]))
+    if spec.spans:
+        spans = [span for _, span in counts.values()]
+        spans += [span_of(spec, spec.encoders[column.encoder], row) for column, row in made_from.items()]
+        frame.attrs["spans"] = dict(zip(frame.columns[len(path) :], map(str, spans), strict=True))
+    return frame
 
 
 def by_name(categories: Categories) -> dict[str, tuple[Path, Features]]:
@@ -78,33 +83,49 @@ def ending(row: Row) -> str:
     return "".join(f"_{part}" for part in row.parts)
 
 
-def _stored(table: str) -> Reader:
-    return lambda measure: column(table, measure.name)
+def span_of(spec: Spec, encoding: Encoding, row: Row) -> Span:
+    """The time that an encoder's outputs for this row cover."""
+    return (row.span or spec.training.span) if spec.spans_of(encoding) else Span()
 
 
-def beside_totals(categories: Categories, stats: str, totals: str, values: dict[str, Expr]) -> str:
-    """A SELECT of values that read the tables `stats` and `totals`."""
-    joins = [sql.select.cross_join(totals, "totals")]
-    return categories.row.inputs.alone(sql.select.rows(stats, "stats", joins, values))
-
-
-def information(spec: Spec, row: Row, outcome: Outcome, features: Features) -> Expr:
-    """A category's part of the information value, for `beside_totals`."""
+def information(spec: Spec, row: Row, outcome: Outcome, features: Features, own: Reader, overall: Reader) -> Expr:
+    """A category's part of the information value."""
     woes = (each for each, _ in features if isinstance(each, WeightOfEvidence))
-    a = next((each.regularization for each in woes if row.target in (own.column for own in spec.targets_of(each))), 1.0)
-    sums = [(_stored(table), measure) for table in ("stats", "totals") for measure in (row.labels, outcome.total)]
+    a = next((each.regularization for each in woes if row.target in (it.column for it in spec.targets_of(each))), 1.0)
+    sums = [(read, measure) for read in (own, overall) for measure in (row.labels, outcome.total)]
     regularized = sql.formulas.woe(*(row.effective(read, measure) for read, measure in sums), a)
     return sql.formulas.information(*(read(measure) for read, measure in sums), regularized)
 
 
-def _counts(categories: Categories, features: Features) -> dict[str, Expr]:
-    """The measures as the model stores them, and for each binary target a scorecard's columns."""
-    own, rows = _stored("stats"), categories.row.each
-    stored = [each for row in rows for each in (row.labels, *(outcome.total for outcome in row.outcomes))]
-    counts = {measure.name: own(measure) for measure in (categories.row.rows, *stored)}
-    for row in (row for row in rows if row.facts.labels[row.target].task == "binary"):
-        n, p = own(row.labels), own(row.outcomes[0].total)
-        part = information(categories.model.spec, row, row.outcomes[0], features)
-        figures = {"positives": p, "negatives": n - p, "rate": p / n, "information_value": part}
-        counts |= {name + ending(row): value for name, value in figures.items()}
+def _spans(spec: Spec, encoders: Sequence[Encoding]) -> dict[Span, tuple[str, ...]]:
+    """Each span with its outputs' ending. Of two that have the same, the later is spelled out."""
+    found: dict[Span, tuple[str, ...]] = {}
+    for span, parts in (each for encoding in encoders for each in spec.spans_of(encoding).items()):
+        spelled = (str(span),) if span != Span() else ("delay 0",)
+        found.setdefault(span, spelled if parts in found.values() else parts)
+    return found
+
+
+def _counts(categories: Categories, path: Path, features: Features) -> dict[str, tuple[Expr, Span]]:
+    """For each span of time, the measures as the model stores them, and a scorecard's columns for a binary target."""
+    spec, group, counts = categories.model.spec, categories.row.inputs.grouping(path), dict[str, tuple[Expr, Span]]()
+    encoders = [each for each, _ in features if not each.hashes]
+    supervised = [each for each in encoders if each.supervised]
+    spans = _spans(spec, [*supervised, *encoders])
+    view: View = "labels" if spans else "all"
+    for span, parts in (spans or {Span(): ()}).items():
+        timed, end = categories.row.within(span, parts), "".join(f"_{slug(part)}" for part in parts)
+        own, overall = timed.reader(group, view), timed.reader(ALL_ROWS, view)
+        labelled = timed.each if span in (_spans(spec, supervised) or [span]) else []
+        figures = {timed.rows.name + end: own(timed.rows)}
+        for row in labelled:
+            for measure in (row.labels, *(outcome.total for outcome in row.outcomes)):
+                figures[measure.name.removesuffix(row.suffix) + end + row.suffix] = own(measure)
+        for row in labelled:
+            if row.facts.labels[row.target].task == "binary":
+                n, p = own(row.labels), own(row.outcomes[0].total)
+                part = information(spec, row, row.outcomes[0], features, own, overall)
+                card = {"positives": p, "negatives": n - p, "rate": p / n, "information_value": part}
+                figures |= {name + end + ending(row): value for name, value in card.items()}
+        counts |= {name: (value, span) for name, value in figures.items()}
     return counts

@@ -89,7 +89,8 @@ def every_encoder(engine, scheme, task, weight):
     encoders = samples.spec(scheme, task)["encoders"] + samples.code_encoders()
     model = Fitted(engine, samples.spec(scheme, task, weight, encoders), samples.sample())
     report = model.encoder.report(model.put(samples.new_rows()))
-    assert profiles(report)["shop"].categories == samples.sample()["shop"].nunique(dropna=False)
+    whole = "shop (all earlier rows)" if scheme == "window" else "shop"
+    assert profiles(report)[whole].categories == samples.sample()["shop"].nunique(dropna=False)
     assert "zip within city, country" in report.html
     assert not re.search(r"\b(nan|inf|None)\b", report.html)
 

@@ -160,3 +160,71 @@ def test_the_command(tmp_path):
     assert "Did you mean 'band'" in run("mapping", "loans", "bnad", "--out", "-").stderr
     run("report", "loans", "--target", "late", "--out", str(tmp_path / "late.html"))
     assert "Target <b>late</b>" in (tmp_path / "late.html").read_text()
+
+
+def days():
+    """Days 0 to 9. A card is in use for three days, so most have left a short window."""
+    rng = np.random.default_rng(7)
+    day = np.arange(300) // 30
+    return pd.DataFrame({"day": day, "card": day + rng.integers(0, 3, 300), "bad": rng.integers(0, 2, 300)})
+
+
+def timed(*encoders, **training):
+    encoders = [each | {"columns": ["card"]} for each in encoders]
+    return {"target": "bad", "training": {"scheme": "expanding", "time": "day", **training}, "encoders": encoders}
+
+
+def test_a_window_is_described_as_scoring_sees_it(engine):
+    rows, new = days(), pd.DataFrame({"card": np.arange(12).repeat(3)})
+    model = Fitted(engine, timed({"type": "woe", "unseen": "missing"}, window=2, delay=1), rows)
+    alone = sqlenc.Encoder({"target": "bad", "encoders": [{"type": "woe", "columns": "card"}]})
+    alone.fit(rows[rows["day"].isin([7, 8])])
+    found, wanted = model.encoder.mapping("card"), alone.mapping("card")
+    assert_close(found[:4], wanted)
+    assert len(found) == 12 and not found[4:][["row_count", "positives", "information_value"]].any(axis=None)
+    assert found.attrs["spans"] == dict.fromkeys(found.columns[1:], "window 2, delay 1")
+    summary = model.encoder.summary()
+    assert list(summary.pop("span")) == ["window 2, delay 1"]
+    assert_close(summary.iloc[:, 1:], alone.summary().iloc[:, 1:])
+    report = model.encoder.report(model.put(new))
+    assert report.figures.sections[0].profile.drift.unseen == pytest.approx(model.score(new)["card_woe"].isna().mean())
+    assert "It covers: window 2, delay 1. That is 60 of the 300 rows." in report.html
+    assert "Many unseen" in [flag.title for flag in report.flags["card"]]
+
+
+@pytest.mark.parametrize("history", ["all", "none"])
+def test_each_span_has_counts_of_its_own(history):
+    rows = days()
+    encoders = [
+        {"type": "count", "delay": 0},
+        {"type": "target", "windows": [3, "all"], "half_life": 2, "center": True},
+        {"type": "ordinal"},
+    ]
+    encoder = sqlenc.Encoder(timed(*encoders, delay=1) | {"history": history}).fit(rows)
+    found = encoder.mapping("card").set_index("card").sort_index()
+    shares = {
+        "_3": rows["day"].between(6, 8),
+        "": rows["day"] <= 8,
+        "_decay_2": (rows["day"] <= 8) * 2 ** ((rows["day"] - 8) / 2),
+    }
+    for end, share in shares.items():
+        assert_close(found[f"row_count{end}"], share.groupby(rows["card"]).sum())
+        assert_close(found[f"positives{end}"], (share * rows["bad"]).groupby(rows["card"]).sum())
+        assert found.attrs["spans"][f"rate{end}"] == found.attrs["spans"][f"card_target{end}"]
+    assert_close(found["row_count_delay_0"], found["card_count"])
+    assert "positives_delay_0" not in found
+    summary, report = encoder.summary(), encoder.report()
+    assert list(summary["span"]) == ["all earlier rows", "window 3, delay 1", "delay 1"]
+    assert list(summary["categories"]) == [12, 5, 11]
+    outputs = [("card_count", "card_ordinal"), ("card_target_3",), ("card_target",)]
+    assert [section.outputs for section in report.figures.sections] == outputs
+    first, recent = report.figures.sections[1].profile.sample[0], rows[shares["_3"]]
+    own = recent["bad"][recent["card"] == first.values[0]]
+    assert first.smoothed == pytest.approx((own.sum() + 5 * recent["bad"].mean()) / (len(own) + 5))
+    assert "card_target_decay_2 is not shown; it covers: half-life 2, delay 1." in report.html
+
+
+def test_a_span_without_rows_has_a_report():
+    encoder = sqlenc.Encoder(timed({"type": "target"}, delay=50)).fit(days())
+    assert "That is 0 of the 300 rows" in encoder.report(days()).html
+    assert list(encoder.summary()["categories"]) == [0] and not encoder.mapping("card")["row_count"].any()

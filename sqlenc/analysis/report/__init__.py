@@ -22,7 +22,7 @@ class Report:
 
     def __init__(self, model: Model, work: Workspace, opened: Opened | None, held: Held, target: str | None) -> None:
         """The model's tables are the refs of `work`, where any new rows are open too."""
-        self.figures = measuring.Measurer(Categories(model, work), target, opened).figures()
+        self.figures = measuring.measure(Categories(model, work), target, opened)
         self._model, self._held = model, held
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from sqlenc.compiler.facts import Task
 
 @dataclass(frozen=True)
 class Target:
-    """The label, over all the training rows."""
+    """The label, over all the training rows or those of a span."""
 
     column: str
     task: Task
@@ -50,7 +50,7 @@ class Drift:
 
 @dataclass(frozen=True)
 class Profile:
-    """What the model knows of a column. Shares are of the training rows."""
+    """What the model knows of a column. Shares are of the section's rows."""
 
     categories: int
     missing: float
@@ -66,7 +66,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class Section:
-    """A column or a cross. It has no profile where the model keeps no categories."""
+    """A column or a cross, over one span of time. It has no profile where the model keeps no categories."""
 
     name: str
     stem: str  # how the names of its outputs start
@@ -74,6 +74,10 @@ class Section:
     outputs: tuple[str, ...]
     splits: bool  # whether its cells hold several tokens
     profile: Profile | None
+    rows: int  # in the span
+    target: Target | None  # over those rows
+    span: str | None  # its window and delay, in a model that has spans
+    fading: dict[str, str]  # the outputs of its encoders that have a half-life, each with its span
 
 
 @dataclass(frozen=True)

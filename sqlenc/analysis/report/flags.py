@@ -23,10 +23,10 @@ class Flag:
 
 def flags(section: Section, figures: Figures) -> list[Flag]:
     profile, found = section.profile, list[Flag]()
-    if profile and profile.signal and figures.target and figures.target.labelled >= ENOUGH_ROWS:
-        found += _of_signal(profile, profile.signal, figures.target.labelled)
-    if profile and profile.drift and min(figures.rows, figures.fresh_rows) >= ENOUGH_ROWS:
-        found += _of_drift(profile, profile.drift, figures, section.splits)
+    if profile and profile.signal and section.target and section.target.labelled >= ENOUGH_ROWS:
+        found += _of_signal(profile, profile.signal, section.target.labelled)
+    if profile and profile.drift and min(section.rows, figures.fresh_rows) >= ENOUGH_ROWS:
+        found += _of_drift(profile, profile.drift, section, figures.fresh_rows)
     return found
 
 
@@ -49,8 +49,8 @@ def _of_signal(profile: Profile, signal: Signal, labelled: int) -> Iterator[Flag
         )
 
 
-def _of_drift(profile: Profile, drift: Drift, figures: Figures, splits: bool) -> Iterator[Flag]:
-    noise = 1 / figures.rows + 1 / figures.fresh_rows
+def _of_drift(profile: Profile, drift: Drift, section: Section, fresh_rows: int) -> Iterator[Flag]:
+    noise = 1 / section.rows + 1 / fresh_rows
     if drift.stability and drift.stability > SHIFTED + 2 * drift.bins * noise:
         yield Flag(
             "Drift",
@@ -58,10 +58,10 @@ def _of_drift(profile: Profile, drift: Drift, figures: Figures, splits: bool) ->
             f"Its values have other shares in the new rows (stability index {drift.stability:.2f}). "
             "Check how they are made, or fit on more recent rows.",
         )
-    if not splits and too_many_unseen(drift.unseen, profile.lone, figures.rows, figures.fresh_rows):
+    if not section.splits and too_many_unseen(drift.unseen, profile.lone, section.rows, fresh_rows):
         yield Flag(
             "Many unseen",
             "warning",
-            f"{drift.unseen:.0%} of the new rows have a value that training lacked; about {profile.lone:.0%} would be "
-            "usual. Check them, or update the model.",
+            f"{drift.unseen:.0%} of the new rows have a value that {'this span' if section.span else 'training'} "
+            f"lacked; about {profile.lone:.0%} would be usual. Check them, or update the model.",
         )

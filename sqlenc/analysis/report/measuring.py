@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from sqlenc.analysis.report.figures import Category, Drift, Figures, Profile, Section, Signal, Target
 from sqlenc.analysis.survey import check_new_rows
-from sqlenc.compiler.expressions import call
+from sqlenc.compiler.expressions import Expr, call, column, sql
 from sqlenc.compiler.facts import Source
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.names import output_name
+from sqlenc.compiler.options import Span
 from sqlenc.compiler.plan import SOURCE, Column, ref
 from sqlenc.compiler.queries import Key
+from sqlenc.compiler.requests import Measure
 from sqlenc.compiler.row import Outcome
 from sqlenc.compiler.tables import Lookup, Smoothing
 from sqlenc.encoders.base import Encoding, Feature
@@ -20,7 +23,8 @@ from sqlenc.encoders.target import Histogram, TargetMean
 from sqlenc.errors import DataError, ModelError, suggest
 from sqlenc.io.sources import Opened
 from sqlenc.model.categories import Categories, Path, path_of
-from sqlenc.model.mapping import Features, beside_totals, information, order_of
+from sqlenc.model.mapping import Features, information, order_of, span_of
+from sqlenc.spec import Spec
 
 TOP = 8  # categories in a column's table
 RARE_BELOW = 10  # rows, where no encoder sets `min_count`
@@ -44,48 +48,65 @@ class _Variance:
         return self.explained / self.total
 
 
-class Measurer:
-    """Measures a model against one `target`, by default the first, and against the new rows that are `opened`."""
+def measure(categories: Categories, target: str | None, opened: Opened | None) -> Figures:
+    """The figures on one `target`, by default the first, and on any new rows that are `opened`."""
+    spec, facts, work = categories.model.spec, categories.model.contents.facts, categories.work
+    found = target and Source("The model", dict.fromkeys(facts.labels, "text")).find(target)
+    if target and not found:
+        hint = suggest(target, facts.labels) if facts.labels else "Report without one."
+        raise ModelError(f"The model {spec.name!r} reads no target {target!r}. {hint}")
+    fresh, fresh_rows = None, 0
+    if opened:
+        fresh = Inputs(spec.roles, facts, opened.source, work.d)
+        check_new_rows(spec, fresh, work.ask)
+        if not (fresh_rows := work.count(work.refs[SOURCE])):
+            raise DataError(f"{opened.source.label} has no rows to compare. Check it, or report without it.")
+    measurer = cache(lambda span: Measurer(categories, found, span, fresh, fresh_rows))
+    by_path: dict[Path, Features] = {}
+    for each in spec.features:
+        by_path.setdefault(path_of(*each), []).append(each)
+    sections: list[Section] = []
+    for path, features in by_path.items():
+        spans = by_span(spec, features)
+        sections += [measurer(span).section(path, some, is_among_spans=len(spans) > 1) for span, some in spans.items()]
+    whole, label = measurer(Span()), fresh.source.label if fresh else None
+    others = tuple(name for name in facts.labels if name != whole.row.target)
+    return Figures(int(whole.totals[whole.size]), whole.target(), others, label, fresh_rows, tuple(sections))
 
-    def __init__(self, categories: Categories, target: str | None = None, opened: Opened | None = None) -> None:
-        self.categories, model, work = categories, categories.model, categories.work
-        self.spec, self.facts, self.work, self.sql = model.spec, model.contents.facts, work, work.d.sql
-        found = target and Source("The model", dict.fromkeys(self.facts.labels, "text")).find(target)
-        if target and not found:
-            hint = suggest(target, self.facts.labels) if self.facts.labels else "Report without one."
-            raise ModelError(f"The model {self.spec.name!r} reads no target {target!r}. {hint}")
-        self.row = row = categories.row.of(found)
+
+def by_span(spec: Spec, features: Features) -> dict[Span, Features]:
+    """A column's features, by the rows that they are made from. What fades has no number of rows, and is left out."""
+    found: dict[Span, Features] = {}
+    for encoding, feature in features:
+        for span in [each for each in spec.spans_of(encoding) if not each.half_life] or [Span()]:
+            found.setdefault(span, []).append((encoding, feature))
+    return found
+
+
+class Measurer:
+    """Measures against one target what scoring sees of one span of time, and compares any `fresh` rows with that."""
+
+    def __init__(
+        self, categories: Categories, target: str | None, span: Span, fresh: Inputs | None = None, fresh_rows: int = 0
+    ) -> None:
+        self.categories, self.span, self.fresh, self.fresh_rows = categories, span, fresh, fresh_rows
+        self.spec, self.facts, self.work = categories.model.spec, categories.model.contents.facts, categories.work
+        self.sql, self.row = self.work.d.sql, (row := categories.row.of(target).within(span, ()))
         self.size, self.labels = row.plain_rows.name, row.plain_labels.name
-        self.overall = self.categories.stats(())
+        self.overall = self.categories.stats((), span)
         sums = [outcome.total.name for outcome in row.outcomes]
         names = list(dict.fromkeys([self.size, *([self.labels, row.labels.name, *sums] if sums else [])]))
-        self.totals = dict(zip(names, self._numbers(self.sql.select.picked(self.overall, names)), strict=True))
+        self.totals = dict.fromkeys(names, 0.0)
+        self.totals |= zip(names, self._numbers(self.sql.select.picked(self.overall, names)), strict=False)
         self.rows = max(self.totals[self.size], 1)
         # Means are shown for the first of these: the target, or its commonest class.
         self.outcomes = sorted(row.outcomes, key=lambda outcome: -self.totals[outcome.total.name])[:MAX_CLASSES]
-        self.fresh, self.fresh_rows = None, 0
-        if opened:
-            self.fresh = Inputs(self.spec.roles, self.facts, opened.source, work.d)
-            check_new_rows(self.spec, self.fresh, work.ask)
-            self.fresh_rows = work.count(work.refs[SOURCE])
-            if not self.fresh_rows:
-                raise DataError(f"{opened.source.label} has no rows to compare. Check it, or report without it.")
-
-    def figures(self) -> Figures:
-        by_path: dict[Path, Features] = {}
-        for each in self.spec.features:
-            by_path.setdefault(path_of(*each), []).append(each)
-        sections = tuple(self._section(path, features) for path, features in by_path.items())
-        label = self.fresh.source.label if self.fresh else None
-        others = tuple(name for name in self.facts.labels if name != self.row.target)
-        return Figures(int(self.totals[self.size]), self._target(), others, label, self.fresh_rows, sections)
 
     def _numbers(self, select: str) -> list[float]:
-        """The one row of a query, with 0 for NULL."""
-        (row,) = self.work.ask(select)
-        return [float(value or 0) for value in row]
+        """The one row of a query, if it has one, with 0 for NULL."""
+        return [float(value or 0) for row in self.work.ask(select) for value in row]
 
-    def _target(self) -> Target | None:
+    def target(self) -> Target | None:
         label = self.facts.labels.get(self.row.target)
         if not label:
             return None
@@ -98,37 +119,48 @@ class Measurer:
         labels = stats.get(self.row.labels.name)
         return stats[self.outcomes[0].total.name] / labels if labels else None
 
-    def _section(self, path: Path, features: Features) -> Section:
+    def section(self, path: Path, features: Features, *, is_among_spans: bool) -> Section:
         encoding, feature = features[0]
         name = " \N{MULTIPLICATION SIGN} ".join(feature.columns)
         name += f" within {', '.join(encoding.other_columns)}" if encoding.other_columns else ""
+        fading = {
+            column.name: str(span) for each in features for column, span in self._spans(*each).items() if span.half_life
+        }
         return Section(
-            name,
+            name + f" ({self.span})" * is_among_spans,
             output_name([feature.stem]),
             tuple(dict.fromkeys(encoding.type for encoding, _ in features)),
             tuple(column.name for each in features for column in self._columns(*each)),
             any(encoding.splits for encoding, _ in features),
-            self._profile(path, features) if path in self.spec.counted else None,
+            self._profile(path, features) if has_categories(features) else None,
+            int(self.totals[self.size]),
+            self.target(),
+            str(self.span) if self.spec.spans else None,
+            fading,
         )
 
-    def _columns(self, encoding: Encoding, feature: Feature) -> list[Column]:
+    def _spans(self, encoding: Encoding, feature: Feature) -> dict[Column, Span]:
         """A feature's outputs, without those that are made from another target."""
-        columns, targets = self.categories.columns(encoding, feature), self.spec.targets_of(encoding)
-        if not (targets and self.row.is_among_several):
-            return columns
-        rows = [self.row.of(each.column) for each in targets]
-        made_from = [row.target for row in rows for _ in encoding.encode(row, [feature])]
-        return [each for each, target in zip(columns, made_from, strict=False) if target == self.row.target]
+        return {
+            column: span_of(self.spec, encoding, row)
+            for column, row in self.categories.made_from(encoding, feature).items()
+            if row.target == self.row.target or not encoding.supervised
+        }
+
+    def _columns(self, encoding: Encoding, feature: Feature) -> list[Column]:
+        return [column for column, span in self._spans(encoding, feature).items() if span == self.span]
 
     def shape(self, path: Path, rare_below: float = RARE_BELOW) -> tuple[int, float, float, float]:
         """The number of categories, and the shares of rows with a missing value, a rare one and one of their own."""
-        select = self.sql.report.shape(self.categories.stats(path), self.categories.keys(path), self.size, rare_below)
+        select = self.sql.report.shape(
+            self.categories.stats(path, self.span), self.categories.keys(path), self.size, rare_below
+        )
         count, missing, rare, lone = self._numbers(select)
         return int(count), missing / self.rows, rare / self.rows, lone / self.rows
 
     def _profile(self, path: Path, features: Features) -> Profile:
         report, subquery = self.sql.report, self.sql.select.subquery
-        stats, keys = self.categories.stats(path), self.categories.keys(path)
+        stats, keys = self.categories.stats(path, self.span), self.categories.keys(path)
         limits = (getattr(encoding, "min_count", None) for encoding, _ in features)
         rare_below = next(filter(None, limits), RARE_BELOW)
         count, missing, rare, lone = self.shape(path, rare_below)
@@ -206,7 +238,7 @@ class Measurer:
         return f"{found:,.0f}" if found >= 100 else f"{found:.3g}"
 
     def signal(self, path: Path, features: Features) -> Signal | None:
-        label, stats = self.facts.labels.get(self.row.target), self.categories.stats(path)
+        label, stats = self.facts.labels.get(self.row.target), self.categories.stats(path, self.span)
         if label is None or not (even := self._variances(stats, cautious=False)):
             return None
         found = self._variances(stats, cautious=True) if self.spec.roles.counts else even
@@ -231,8 +263,18 @@ class Measurer:
         return found
 
     def _information(self, stats: str, features: Features) -> float:
-        total = call("sum", information(self.spec, self.row, self.outcomes[0], features))
-        return self._numbers(beside_totals(self.categories, stats, self.overall, {"total": total}))[0]
+        own, overall = (partial(_stored, table) for table in ("stats", "totals"))
+        total = call("sum", information(self.spec, self.row, self.outcomes[0], features, own, overall))
+        select = sql.select.rows(stats, "stats", [sql.select.cross_join(self.overall, "totals")], {"total": total})
+        return self._numbers(self.row.inputs.alone(select))[0]
+
+
+def _stored(table: str, measure: Measure) -> Expr:
+    return column(table, measure.name)
+
+
+def has_categories(features: Features) -> bool:
+    return not all(encoding.hashes for encoding, _ in features)
 
 
 def _places(count: int) -> list[int]:
