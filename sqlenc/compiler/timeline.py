@@ -179,23 +179,35 @@ class Timeline:
 
     @cached_property
     def ranges(self) -> dict[Span, tuple[Query, str]]:
-        """Where a window function can bound a span by itself: the query that holds it, and its columns' ending.
+        """Where the engine has as-of joins: the query that holds each plain window, and its columns' ending.
 
-        Spans of the same features then share one sort.
+        Spans of the same features then share their sorts.
         """
         alike: defaultdict[frozenset[Grouping], list[Earlier]] = defaultdict(list)
         for span, scheme in self.earlier.items():
             is_whole = self.time.kind == "integer" and span.lag % 1 == span.width % 1 == 0
-            if self.inputs.d.has_range_frames and is_whole and not (span.half_life or scheme.wanted.summed):
+            if self.inputs.d.joins_as_of and is_whole and span.reach and not (span.half_life or scheme.wanted.summed):
                 alike[frozenset(scheme.wanted.groups)].append(scheme)
         found: dict[Span, tuple[Query, str]] = {}
         for schemes in alike.values():
-            groups, endings = schemes[0].wanted.groups, [f"_{at + 1}" * bool(schemes[1:]) for at in range(len(schemes))]
-            spans = [(each.span, each.wanted.measures, ending) for each, ending in zip(schemes, endings, strict=True)]
-            where = self.stats.among("changes", groups, self.cells.features)
-            query = schemes[0].named(sql.time.ranges(self.cells, keys_of(groups), self.time, spans, where))
-            found |= {span: (query, ending) for span, _, ending in spans}
+            endings = [f"_{at + 1}" * bool(schemes[1:]) for at in range(len(schemes))]
+            query = self._framed(schemes, endings)
+            found |= {scheme.span: (query, ending) for scheme, ending in zip(schemes, endings, strict=True)}
         return found
+
+    def _framed(self, schemes: Sequence["Earlier"], endings: Sequence[str]) -> Query:
+        groups, keys = schemes[0].wanted.groups, keys_of(schemes[0].wanted.groups)
+        measures = list(dict.fromkeys(measure for each in schemes for measure in each.wanted.measures))
+        limits = sorted({limit for each in schemes for limit in (each.span.lag, each.span.reach) if limit})
+        where = self.stats.among("changes", groups, self.cells.features)
+        numbered = Query(
+            "numbered",
+            "Each category's cells, in order.",
+            sql.time.numbered(self.cells, keys, self.time, measures, where),
+        )
+        back = Query("limits", "How many cells back each limit lies.", sql.time.cells_back(numbered, keys, limits))
+        spans = [(each.span, each.wanted.measures, ending) for each, ending in zip(schemes, endings, strict=True)]
+        return schemes[0].named(sql.time.frames(back, keys, self.time, spans, limits))
 
 
 @dataclass(eq=False)

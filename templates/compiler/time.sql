@@ -132,21 +132,48 @@ having {{ d.count('*') }} > 0
 
 {# ---- What is visible. A row at t sees t - delay - window <= time < t - delay. ---- #}
 
-{# Where times are whole numbers, and the engine is quick at it. `spans` are (span, measures, their columns' ending). #}
-{% macro ranges(cells, keys, time, spans, where) %}
+{# With as-of joins: number each category's cells, find how many of them each limit lies back, and add up a frame of
+   that many rows. A frame of times would be the same, but is many times slower on a large category. #}
+{% macro numbered(cells, keys, time, measures, where) %}
+select
+    {{ sql.select.keys('changes', keys + (time,)) }},
+{% for measure in measures %}
+    changes.{{ measure.name }},
+{% endfor %}
+    row_number() over (partition by {{ sql.select.keys('changes', keys, partition=true) }} order by changes.moment) as place
+from {{ cells | aliased('changes') }}
+{{ sql.select.where(where) }}
+{% endmacro %}
+
+{% macro cells_back(numbered, keys, limits) %}
+select
+    cells.*,
+{% for limit in limits %}
+    cells.place - limit_{{ loop.index }}.place as back_{{ loop.index }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ numbered }} as cells
+{% for limit in limits %}
+{% set alias = 'limit_' ~ loop.index %}
+asof inner join {{ numbered }} as {{ alias }}
+    on {{ sql.select.same_keys(alias, 'cells', keys) }}
+    and cells.moment - {{ d.number(limit) }} <= {{ alias }}.moment
+{% endfor %}
+{% endmacro %}
+
+{# `spans` are (span, measures, their columns' ending). #}
+{% macro frames(cells, keys, time, spans, limits) %}
 select
     {{ sql.select.keys('changes', keys + (time,)) }},
 {% for span, measures, ending in spans %}
 {% set is_last = loop.last %}
-{% set start = d.number(span.lag + span.width) if span.width else 'unbounded' %}
-{% set frame = 'range between ' ~ start ~ ' preceding and ' ~ d.number(span.lag + 1) ~ ' preceding' if span.reach else 'rows between unbounded preceding and 1 preceding' %}
-{% set over = 'partition by ' ~ sql.select.keys('changes', keys, partition=true) ~ ' order by changes.moment ' ~ frame %}
+{% set start = 'changes.back_' ~ (limits.index(span.reach) + 1) if span.width else 'unbounded' %}
+{% set end = 'changes.back_' ~ (limits.index(span.lag) + 1) ~ ' + 1' if span.lag else 1 %}
+{% set over = 'partition by ' ~ sql.select.keys('changes', keys, partition=true) ~ ' order by changes.moment rows between ' ~ start ~ ' preceding and ' ~ end ~ ' preceding' %}
 {% for measure in measures %}
     {{ sql.stacks.merge(measure, 'changes.' ~ measure.name, over, true) }} as {{ measure.name ~ ending }}{{ ',' if not (is_last and loop.last) }}
 {% endfor %}
 {% endfor %}
 from {{ cells | aliased('changes') }}
-{{ sql.select.where(where) }}
 {% endmacro %}
 
 {# Anywhere: a cell arrives after its time + delay, and leaves a window later. Time is cut into blocks as long as the

@@ -8,7 +8,7 @@
 {% set temporary = ['scratch'] %}
 {% set recomputes_folds = true %}
 {% set hashes_distinct = true %}
-{% set has_range_frames = true %}
+{% set joins_as_of = true %}
 {% set traces_views = true %}
 
 {% set double_type = 'double' %}

@@ -27,8 +27,8 @@
 {% set recomputes_folds = false %}
 {# Is it cheaper to hash each distinct value once and join, than to hash every row? #}
 {% set hashes_distinct = false %}
-{# Is a window function over a RANGE of integers quick however long that is, and free of subtraction? #}
-{% set has_range_frames = false %}
+{# Does it have ASOF JOIN, and window frames of a different number of rows for each row? #}
+{% set joins_as_of = false %}
 {# The isolation level, as SQLAlchemy names it, under which `is_steady` holds, if it needs one. #}
 {% set isolation = '' %}
 {# Statements that open each run. None may change what a view returns, as the time zone would. #}
