@@ -177,7 +177,10 @@ class Compiler:
         written = Statements(
             writing,
             queries,
-            [*planner.model, *([counted_ids(self.row, appends=self.appends)] if self.keeps_ids else [])]
+            [
+                *planner.model,
+                *([counted_ids(self.row, self.spec.scoring_columns, appends=self.appends)] if self.keeps_ids else []),
+            ]
             if fitting
             else (),
         )

@@ -13,7 +13,7 @@ from sqlenc.compiler.options import length
 from sqlenc.compiler.plan import PREVIOUS, SOURCE, ref
 from sqlenc.compiling import Compiler
 from sqlenc.engines.base import Ask, log
-from sqlenc.errors import DataError, ModelError, SpecError
+from sqlenc.errors import DataError, ModelError
 from sqlenc.model.manifest import Model
 
 _FAR = 10  # times all that a model has covered so far
@@ -45,12 +45,15 @@ class Admission:
             earlier = (replace(earlier[0], sums=self._sums(ref(PREVIOUS + "stats"))),)
         sums = self._sums(replace(stats.batch, storage="cte"))
         batch = replace(batch, label=how.batch, sums=sums)
-        counted, changed = self._ask(self._inputs.alone(ids.overlap(self._row)))[0] if self._has_ids else (0, 0)
-        if (
-            counted == batch.rows and not changed
-            if how.relabel
-            else any(self._repeats(batch, each, counted) for each in earlier)
-        ):
+        overlap = ids.overlap(self._row, self._spec.scoring_columns)
+        counted, changed, moved = self._ask(self._inputs.alone(overlap))[0] if self._has_ids else (0, 0, 0)
+        if moved and how.relabel:
+            raise DataError(
+                f"{self._where}: {moved:,} of the rows to relabel have other values than when they were counted. "
+                "Give them as they were then, with only their labels changed."
+            )
+        is_repeat = not moved and any(self._repeats(batch, each, counted) for each in earlier)
+        if (counted == batch.rows and not changed) if how.relabel else is_repeat:
             advice = "" if self._spec.ids or how.batch else " If these are other rows, give them a `batch` label."
             log.warning("%s was already added to %r, so it is skipped.%s", self._where, self._spec.name, advice)
             return None
@@ -64,12 +67,8 @@ class Admission:
         """For each measure, a number that depends on its value in every category, and then its size."""
         stats = self._compiler.planner().stats
         measures = [each for each in stats.measures if each.adds]
-        try:
-            select = self._inputs.alone(sql.ids.fingerprint(stack, stats.keys, measures))
-        except SpecError:  # a dialect without MD5
-            numbers = [key for key in stats.keys if key.kind in NUMERIC]
-            select = self._inputs.alone(sql.ids.fingerprint(stack, numbers, measures))
-        found = self._ask(select)
+        keys = [key for key in stats.keys if key.kind in NUMERIC or self._inputs.d.has_md5]
+        found = self._ask(self._inputs.alone(sql.ids.fingerprint(stack, keys, measures)))
         weights = [1 + md5_60(feature) / 2**60 for feature, *_ in found]
         return tuple(
             math.fsum(weight * float(row[place + 1] or 0) for weight, row in zip(weights, found, strict=True))

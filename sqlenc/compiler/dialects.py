@@ -1,7 +1,7 @@
 """The Jinja environment, and each engine's primitives."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,13 @@ class Dialect(Macros):
         self.name = path.stem
         self.sql = Templates(self)
         self._inherit(path)
+
+    @cached_property
+    def has_md5(self) -> bool:
+        try:
+            return bool(self.md5_60(""))
+        except SpecError:
+            return False
 
     def _inherit(self, path: Path) -> None:
         own = vars(Macros(path, self))

@@ -1,6 +1,6 @@
 """The ids that a model has counted, with their labels: how an update knows its rows, and takes old labels back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlenc.compiler.expressions import Expr, Text, sql
@@ -20,26 +20,37 @@ def _labels(row: Row) -> dict[str, str]:
     return {each.target: f"label{each.suffix}" for each in row.each}
 
 
-def counted_ids(row: Row, *, appends: bool) -> Query:
-    """An update that `appends` writes only the ids of its own rows."""
+def _digest(row: Row, keys: Sequence[str]) -> str:
+    """A hash of a row's categories, time and weight, which must be the same when its label is taken back."""
+    inputs = row.inputs
+    parts = [(inputs.key_sql(name), row.facts.kinds[name]) for name in keys]
+    parts += [(inputs.time_sql, inputs.time.kind)] if row.roles.training.chronological else []
+    parts += [(inputs.weight_sql, "float")] if inputs.weight_sql else []
+    return str(inputs.sql.ids.digest(parts) if row.each and inputs.d.has_md5 else inputs.d.as_integer("null"))
+
+
+def counted_ids(row: Row, keys: Sequence[str], *, appends: bool) -> Query:
+    """An update that `appends` writes only the ids of its own rows. A digest would slow a fit without time by half."""
     inputs, history, sign = row.inputs, row.roles.history, row.inputs.source.sign
     columns = {"row_id": inputs.id_sql} | {name: inputs.label_sql(target) for target, name in _labels(row).items()}
+    is_digested = row.updating or row.roles.training.chronological
+    columns["digest"] = _digest(row, keys) if is_digested else inputs.d.as_integer("null")
     columns |= {"moment": inputs.time_sql} if history != "all" else {}
     select = sql.select.rows(ref(SOURCE), "source", [], columns, sign and Text(f"{inputs.sql.values.column(sign)} > 0"))
     if row.updating and not appends:
         select = sql.ids.with_previous(Query("batch", "", select, storage="cte"), _PREVIOUS, list(columns))
     if history != "all":
         select = sql.ids.since(Query("all_ids", "", select, storage="cte"), length(history))
-    keys = (Key("row_id", inputs.id.kind, inputs.id, nullable=False),)
+    key = Key("row_id", inputs.id.kind, inputs.id, nullable=False)
     return Query(
-        "ids", "The ids of the rows that have been counted, with their labels.", select, keys, storage="fitted"
+        "ids", "The ids of the rows that have been counted, with their labels.", select, (key,), storage="fitted"
     )
 
 
-def overlap(row: Row) -> Expr:
-    """The SELECT of how many of the source's rows have been counted, and how many of those with other labels."""
+def overlap(row: Row, keys: Sequence[str]) -> Expr:
+    """The SELECT of how many of the source's rows have been counted: in all, with other labels, and with other keys."""
     labels = {name: row.inputs.label_sql(target) for target, name in _labels(row).items()}
-    return sql.ids.overlap(ref(SOURCE), _PREVIOUS, row.inputs.id_sql, labels)
+    return sql.ids.overlap(ref(SOURCE), _PREVIOUS, row.inputs.id_sql, labels, _digest(row, keys))
 
 
 def signed(row: Row, read: list[str]) -> tuple[Expr, Source]:

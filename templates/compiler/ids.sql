@@ -11,21 +11,37 @@ union all
 {{ sql.select.picked(batch, columns) }}
 {% endmacro %}
 
+{# Of (key, kind). Engines spell fractions differently, so one counts to six decimals. #}
+{% macro digest(parts) %}
+{% set texts = [] %}
+{% for key, kind in parts %}
+{% set whole = sql.select.case('abs(' ~ key ~ ') < 1e12', d.as_integer('floor(' ~ key ~ ' * 1e6)'), none) if kind == 'float' else key %}
+{% set text = d.as_text(whole) if kind in ('integer', 'float') else d.spelling(key) %}
+{% set _ = texts.append('coalesce(' ~ d.concat([d.text('|'), text]) ~ ', ' ~ d.text('!') ~ ')') %}
+{% endfor %}
+{% for some in texts | batch(50) %}
+{{ '+ ' if not loop.first }}{{ d.mod(d.md5_60(d.concat(some) if some[1:] else some[0]), 2 ** 50) }}
+{% endfor %}
+{% endmacro %}
+
 {% macro since(ids, depth) %}
 select ids.*
 from {{ ids }} as ids
 where ids.moment > (select max(latest.moment) from {{ ids }} as latest) - {{ d.number(depth) }}
 {% endmacro %}
 
-{% macro overlap(table, ids, id, labels) %}
+{% macro overlap(table, ids, id, labels, digest) %}
 {% set changes = [] %}
 {% for name in labels %}
 {% set _ = changes.append('coalesce(batch.' ~ name ~ ', 1e300) <> coalesce(ids.' ~ name ~ ', 1e300)') %}
 {% endfor %}
-select {{ d.count('*') }} as counted, {{ sql.survey.rows_where(changes | join(' or ') or '1 = 0') }} as changed
+select
+    {{ d.count('*') }} as counted,
+    {{ sql.survey.rows_where(changes | join(' or ') or '1 = 0') }} as changed,
+    {{ sql.survey.rows_where('batch.digest <> ids.digest') }} as moved
 from {{ ids }} as ids
 inner join (
-    select {{ id }} as row_id{% for name, label in labels.items() %}, {{ label }} as {{ name }}{% endfor %}
+    select {{ id }} as row_id, {{ digest }} as digest{% for name, label in labels.items() %}, {{ label }} as {{ name }}{% endfor %}
 
     from {{ table }} as source
 ) as batch on batch.row_id = ids.row_id
