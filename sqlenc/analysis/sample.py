@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement, count, product
+from itertools import combinations_with_replacement, count, islice, product
 from statistics import NormalDist
 from typing import Self
 
@@ -17,6 +17,7 @@ from sqlenc.engines.workspace import Workspace
 _CLASS_GROUPS = 5  # further classes are pooled with these, as the work grows with the square of their number
 _TESTS_AT_ONCE = 20
 _SUMS_AT_ONCE = 200
+_WINDOWS_AT_ONCE = 3
 _MOST_LINES = 40
 
 
@@ -114,13 +115,20 @@ class Sample:
         values = {**categories, **{name: number for name, (number, _) in bins.items()}, **numbers}
         values |= zip(self._residuals, draw.outcomes, strict=True)
         self._table = search.sampled(ref(SOURCE), values, draw.conditions)
-        self._change({})
-        changes = {name: search.category(f"sampled.{name}") for name in categories}
-        changes |= {name: search.bin(f"sampled.{name}", many) for name, (_, many) in bins.items()}
+        windows = {name: search.category(f"sampled.{name}") for name in categories}
+        windows |= {name: search.bin(f"sampled.{name}", many) for name, (_, many) in bins.items()}
+        size = max(_WINDOWS_AT_ONCE, math.ceil(len(windows) / (work.d.max_joins - 1)))
+        is_wide = self._stored and len(windows) > size
+        self._change({"row_key": search.row_key(f"sampled.{self._residuals[0]}")} if is_wide else {})
         moments = _moments(work, self._table, [f"source.{name}" for name in numbers])
+        others = {name: f"sampled.{name}" for name in self._residuals}
         for name, (mean, variance) in zip(numbers, moments, strict=True):
-            changes[name] = search.standardised(f"sampled.{name}", mean, math.sqrt(variance) or 1.0)
-        self._change(changes)
+            others[name] = search.standardised(f"sampled.{name}", mean, math.sqrt(variance) or 1.0)
+        if is_wide:
+            batches = [dict(islice(windows.items(), start, start + size)) for start in range(0, len(windows), size)]
+            self._become(search.with_windows(self._table, others, batches))
+        else:
+            self._change(windows | others)
         self.rows = int(_aggregated(work, self._table, [work.d.count("*")])[0])
         self._left = 1.0  # the residuals' variance
 
@@ -132,7 +140,7 @@ class Sample:
             self._work.drop(self._scratch)
 
     def _change(self, changes: Mapping[str, str]) -> None:
-        values = {name: changes.get(name, f"sampled.{name}") for name in (*self._columns, *self._residuals)}
+        values = {name: f"sampled.{name}" for name in (*self._columns, *self._residuals)} | dict(changes)
         self._become(self._sql.select.rows(self._table, "sampled", [], values))
 
     def _become(self, select: str) -> None:

@@ -170,3 +170,28 @@ inner join (
 {% macro less_line(residual, slopes) %}
 sampled.{{ residual }}{% for name, slope in slopes.items() %} - {{ d.number(slope) }} * sampled.{{ name }}{% endfor +%}
 {% endmacro %}
+
+{# The rows of `table`, with some columns replaced by windows. A window sorts whole rows, so each batch of them is
+   worked out on narrow rows, and joined back by `row_key`. #}
+{% macro with_windows(table, columns, batches) %}
+select
+{% for batch in batches %}
+{% set alias = 'batch_' ~ loop.index %}
+{% for name in batch %}
+    {{ alias }}.{{ name }} as {{ name }},
+{% endfor %}
+{% endfor %}
+{% for name, value in columns.items() %}
+    {{ value }} as {{ name }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ table }} as sampled
+{% for batch in batches %}
+inner join (
+{{ sql.select.rows(table, 'sampled', [], dict(batch, row_key='sampled.row_key')) }}
+) as batch_{{ loop.index }} on batch_{{ loop.index }}.row_key = sampled.row_key
+{% endfor %}
+{% endmacro %}
+
+{% macro row_key(column) %}
+row_number() over (order by {{ column }})
+{% endmacro %}
