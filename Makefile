@@ -37,7 +37,7 @@ test-spark: $(VENV)/.with-test $(VENV)/.with-test-warehouses
 
 examples: $(VENV)/.with-test
 	cd examples/flights && $(BIN)/sqlenc sql flights.yml flights.csv --score new_flights > flights.sql
-	cd examples/dbt && $(BIN)/$$(grep '^sqlenc dbt' README.md)
+	cd examples/dbt && $(BIN)/sqlenc dbt
 
 test-warehouses: $(VENV)/.with-test $(VENV)/.with-test-warehouses $(SNOWFLAKE)/.installed
 	PYTHON=$(BIN)/python SNOWFLAKE_PYTHON=$(SNOWFLAKE)/bin/python bash .ci/warehouses $(ARGS)

@@ -156,7 +156,7 @@ def check_new_rows(spec: Spec, inputs: Inputs, ask: Ask) -> None:
 
 
 def check_times(inputs: Inputs, ask: Ask) -> None:
-    if rules := list(_time_rules(inputs, str(inputs.roles.training.time))):
+    if rules := list(time_rules(inputs, str(inputs.roles.training.time))):
         _enforce(inputs, ask, rules)
 
 
@@ -251,7 +251,7 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     for column in spec.numbers:
         yield from _number_rules(inputs, column)
     if training.time:
-        yield from _time_rules(inputs, training.time)
+        yield from time_rules(inputs, training.time)
     if weight := spec.roles.weight:
         yield from _number_rules(inputs, weight)
         yield Rule(weight, survey.negative(inputs.weight_sql), "is negative", "A weight must be 0 or more.")
@@ -271,7 +271,7 @@ def _number_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
         yield Rule(column, infinite, "is infinite (or beyond 1e100)", "Correct those values, or drop the rows.")
 
 
-def _time_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
+def time_rules(inputs: Inputs, column: str) -> Iterator[Rule]:
     kind, arrives = inputs.facts.kinds[column], inputs.source.kind(column)
     if kind == "boolean":
         raise DataError(

@@ -53,7 +53,7 @@ def select(base: Expr, alias: str, columns: Columns, where: Expr | None = None, 
         early, bind = early and bind(early), _layered(alias, held, namer)
         first, *later = in_layers(needs_of(RowValue, map(bind, everything)))
         joined = sql.select.rows(base, alias, joins, {value.name: each for value, each in first.items()}, early)
-        base, joins = Query("joined", "What each row may see.", joined), []
+        base, alias, joins = Query("joined", "What each row may see.", joined), "", []
         for layer in later:
             base = Query(f"with_{next(iter(layer)).name.partition('__')[0]}", "", add_layer(base, layer))
     values = {name: bind(each) for name, each in columns.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sqlenc.compiler.expressions import Expr, sql
-from sqlenc.compiler.queries import Rows
+from sqlenc.compiler.queries import Query, Rows
 from sqlenc.compiler.schemes import OtherFolds, Scheme
 
 
@@ -20,10 +20,12 @@ def precision_checks(
             "that their sums would lose digits. Correct or cap it, or use the target's logarithm."
         )
         if "labels" in subtracted or (by_fold and not weight):
-            yield f"label_size{row.suffix}", sql.precision.huge_label(Rows.for_(label), label), message
+            largest = Query("largest_label", "", sql.precision.largest(Rows.for_(label), label))
+            yield f"label_size{row.suffix}", sql.precision.huge_label(largest, Rows.for_(label), label), message
         if by_fold and has_variances:
             fold, only = scheme.slot[0].value, 1 if roles.training.scheme == "holdout" else None
-            select = sql.precision.distant_label(Rows.for_(label, fold), label, fold, only)
+            ranges = sql.precision.fold_ranges(Rows.for_(label, fold), label, fold)
+            select = sql.precision.distant_label(Query("fold_ranges", "", ranges, storage="cte"), only)
             yield f"label_spread{row.suffix}", select, message
     if weight and ("labels" in subtracted or ("rows" in subtracted and roles.counts)):
         most = 1e9 if roles.counts else 1e5

@@ -79,6 +79,11 @@ class Written(Select):
     query: Query = field(compare=False, repr=False)
 
 
+def query_of(select: Select) -> Query:
+    assert isinstance(select, Written)
+    return select.query
+
+
 @dataclass(frozen=True)
 class Writing:
     """How a plan is to be written."""

@@ -1,221 +1,182 @@
-"""Models that measure what can be wrong with the rows, so that dbt's own tests can refuse what sqlenc refuses."""
+"""Models of one row that measure what is wrong with the rows, so that dbt's own tests refuse what sqlenc refuses."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from sqlenc.analysis.survey import training_rules
+from sqlenc.analysis.survey import Rule, category_rules, time_rules, training_rules
 from sqlenc.compiler.expressions import Expr, Text, sql
-from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.joins import runs, select_rows
 from sqlenc.compiler.names import Namer, identifier
-from sqlenc.compiler.options import Training
-from sqlenc.compiler.plan import SOURCE, Check, Plan, Select, ref
-from sqlenc.compiler.planner import Planner
-from sqlenc.compiler.schemes import BeforeCutoff
+from sqlenc.compiler.plan import SOURCE, Check, ref
+from sqlenc.compiler.queries import Query, query_of
 from sqlenc.compiling import Compiler
-from sqlenc.dbt.nodes import AUDIT, CHECKS, OUTPUT, SPLIT_CHECKS, Field, Node, Role, Test
 from sqlenc.encoders.codes import Digits
 from sqlenc.encoders.vocabulary import Coded
 from sqlenc.model.categories import path_of
-from sqlenc.spec import Spec
 
-ERROR, WARNING = Test("zero"), Test("zero", "warn")
-_EXPECTED = "rows_to_encode"
+FITTED = "fitted"  # the ref of the model that holds the fit
 _EXPORT_AGAIN = "Export again, from a sample that is up to date."
 
-Measure = tuple[str, str]  # a column's name, and its SQL
+
+@dataclass(frozen=True)
+class Fault:
+    """A column of a checks model. A test expects it to be 0, or if it is a share to be at most `limit`."""
+
+    name: str
+    description: str
+    warns: bool = False
+    limit: float | None = None
 
 
-class _Sheet:
+def message_of(check: Check) -> str:
+    return check.message.replace("{found}", "a value")
+
+
+class Sheet:
     """One model of checks, as it is put together: scans of one row each, side by side."""
 
     def __init__(self, compiler: Compiler) -> None:
-        self.compiler, self.spec, self.d = compiler, compiler.spec, compiler.dialect
-        self.row = compiler.row
-        self.inputs, self.sql, self.checks = self.row.inputs, self.d.sql, self.d.sql.checks
+        self.compiler, self.spec, self.inputs = compiler, compiler.spec, compiler.row.inputs
+        self.sql, self.faults = compiler.dialect.sql, list[Fault]()
         self._names = Namer(compiler.source.columns)
-        self._fields: list[Field] = []
-        self._scans: list[tuple[str, str]] = []
-        self._parts: list[Node] = []
+        self._measures: dict[str, str] = {}  # of the source's rows
+        self._scans: list[Query] = []
 
-    def field(self, wanted: str, description: str, test: Test = ERROR) -> str:
-        name = self._names.claim(identifier(wanted, 50))
-        self._fields.append(Field(name, description, (test,)))
-        return name
+    @property
+    def select(self) -> Expr:
+        scans = [Query("faults", "", sql.select.rows(ref(SOURCE), "source", [], self._measures))]
+        scans = scans * bool(self._measures) + self._scans
+        return sql.checks.side_by_side(scans) if scans[1:] else scans[0].select
 
-    def scan(self, name: str, select: str) -> None:
-        self._scans.append((self._names.claim(f"scan_{name}"), select))
+    def _fault(self, wanted: str, description: str, warns: bool = False, limit: float | None = None) -> str:
+        self.faults.append(Fault(self._names.claim(identifier(wanted, 50)), description, warns, limit))
+        return self.faults[-1].name
 
-    def over_rows(self, name: str, measures: Sequence[Measure]) -> None:
-        if measures:
-            self.scan(name, self.sql.select.rows(ref(SOURCE), "source", [], dict(measures)))
+    def _measure(self, column: str, problem: str, description: str, value: str, *, warns: bool = False) -> None:
+        if value not in self._measures.values():
+            self._measures[self._fault(f"{column and identifier(column)} {problem}", description, warns)] = value
 
-    def ask(self, name: str, select: Expr, planner: Planner | None = None) -> None:
-        """A scan that may read the fitted tables."""
-        alone = replace(self.compiler, may_build=False)
-        result = alone.plan(planner or alone.planner(), select).result
-        assert result
-        self.scan(name, result.resolve(ref))
+    def _rules(self, rules: Iterable[Rule], *, warns: bool = False) -> None:
+        for rule in rules:
+            description = f"The number of rows in which {rule.column} {rule.problem}. {rule.fix}"
+            value = self.sql.survey.rows_where(rule.condition)
+            self._measure(rule.column, re.split("[,(]", rule.problem)[0], description, value, warns=warns)
 
-    def expected_rows(self) -> Measure:
-        self._fields.append(Field(_EXPECTED, "The number of rows that are to be encoded."))
-        return _EXPECTED, self.d.count("*")
+    def _repeats(self) -> None:
+        if ids := ", ".join(self.spec.ids):
+            description = f"The number of rows that repeat an earlier {ids}."
+            self._measure(ids, "repeats", description, self.sql.survey.repeats(self.inputs.id_sql))
 
-    def rules(self, spec: Spec) -> list[Measure]:
-        """What a survey refuses, before it knows the target's classes."""
-        compiler, measures = self.compiler, {}
-        inputs = Inputs(spec.roles, replace(compiler.facts, label=None), compiler.source, self.d)
-        for rule in training_rules(spec, inputs):
-            if rule.condition not in measures:
-                wanted = f"{identifier(rule.column)} {re.split('[,(]', rule.problem)[0]}"
-                name = self.field(wanted, f"The number of rows in which {rule.column} {rule.problem}. {rule.fix}")
-                measures[rule.condition] = (name, self.sql.survey.rows_where(rule.condition))
-        if not spec.id:
-            return list(measures.values())
-        name = self.field(f"{identifier(spec.id)} repeats", f"The number of rows that repeat an earlier {spec.id}.")
-        return [*measures.values(), (name, self.sql.survey.repeats(inputs.key_sql(spec.id)))]
+    def _numbers(self, columns: Iterable[str | None]) -> Iterator[Rule]:
+        """A sample cannot tell that the warehouse holds text, where a cast would make 007 and 7 one value."""
+        source = self.compiler.source
+        for name in map(source.require, filter(None, columns)):
+            if (kind := source.columns[name]) in NUMERIC and name not in source.derived:
+                condition = self.sql.checks.misspelled(self.sql.values.column(name), kind)
+                problem = f"is no plain {'integer' if kind == 'integer' else 'number'}, as it was in the sample"
+                yield Rule(name, condition, problem, "Give it the type text under `types`, and export again.")
 
-    def include(self, checks: Iterable[Check]) -> None:
-        for check in checks:
-            name = self.field(f"check {check.name}", f"1 means: {check.message.replace('{found}', 'a value')}")
-            self.scan(name, self.checks.found(name, self._nested(name, check.select.resolve(ref))))
-
-    def _nested(self, name: str, select: str) -> str:
-        """A SELECT as a subquery. Where no subquery may start with WITH, it becomes a model of its own."""
-        if not self.d.nests_with and select.startswith("with "):
-            self._parts.append(Node(name, "scratch", "A part of the checks.", Select.parse(select)))
-            return str(self.sql.select.everything(ref(name)))
-        return re.sub(r"\n(?!\n)", "\n    ", select) if self.compiler.may_indent else select
-
-    def node(self, name: str, role: Role, description: str) -> list[Node]:
-        """The model, after its parts, if anything was measured."""
-        if not self._scans:
-            return []
-        select = self._scans[0][1]
-        if len(self._scans) > 1:
-            select = self.checks.side_by_side([(scan, self._nested(scan, each)) for scan, each in self._scans])
-        return [*self._parts, Node(name, role, description, Select.parse(select), tuple(self._fields))]
-
-
-def training_checks(compiler: Compiler, plan: Plan) -> list[Node]:
-    """What must hold before a fit replaces any fitted table."""
-    sheet, split, spec = _Sheet(compiler), _Sheet(compiler), compiler.spec
-    empty = sheet.field("has no rows", "1 if there are no training rows."), sheet.checks.is_empty()
-    measures = [empty, *sheet.rules(spec), *_target_measures(sheet), *_fold_measures(sheet)]
-    if spec.training.scheme == "holdout":
-        sheet.over_rows("rows", measures)
-        name, count = sheet.expected_rows()
-        sheet.ask("held_out", select_rows({name: Text(count)}, BeforeCutoff.is_output(sheet.inputs)))
-    else:
-        sheet.over_rows("rows", [*measures, sheet.expected_rows()])
-    _scan_vocabularies(sheet)
-    split.include(plan.checks)
-    return [
-        *sheet.node(CHECKS, "checks", "What is wrong with the training rows. An error here stops the fit."),
-        *split.node(SPLIT_CHECKS, "checks", "Whether the split leaves rows to learn from. If not, the fit stops."),
-    ]
-
-
-def _target_measures(sheet: _Sheet) -> list[Measure]:
-    target, label, survey = sheet.spec.target, sheet.compiler.facts.label, sheet.sql.survey
-    if not (target and label):
-        return []
-    column, value = identifier(target.column), sheet.inputs.label_sql
-    if target.classes or target.task == "regression":
-        name = sheet.field(f"{column} is all null", f"1 if {target.column} is NULL in every row.")
-        measures = [(name, sheet.checks.is_empty(value))]
-    else:
-        name = sheet.field(f"{column} never varies", f"1 if {target.column} has fewer than two values.")
-        measures = [(name, sheet.checks.is_constant(value))]
-    if label.classes:
-        # A target of 0 and 1 is averaged as it stands, so any other number would spoil every class's encoding.
-        refused = target.classes or (label.task == "binary" and target.positive is None)
-        fix = "Correct them, or change `target` in the spec." if refused else _EXPORT_AGAIN
-        description = f"The number of rows whose {target.column} is not among the {len(label.classes)} classes. {fix}"
-        name = sheet.field(f"{column} has new classes", description, ERROR if refused else WARNING)
-        key = sheet.sql.values.key(*sheet.inputs.column(target.column), label.kind)
-        measures.append((name, survey.rows_where(survey.outside(key, label.classes))))
-    return measures
-
-
-def _fold_measures(sheet: _Sheet) -> list[Measure]:
-    column, folds, survey = sheet.spec.training.fold_column, sheet.compiler.facts.folds, sheet.sql.survey
-    if not (column and folds):
-        return []
-    description = f"The number of rows whose {column} is not among the {len(folds)} frozen folds. {_EXPORT_AGAIN}"
-    name = sheet.field(f"{identifier(column)} has new folds", description)
-    return [(name, survey.rows_where(survey.outside(sheet.inputs.key_sql(column), folds)))]
-
-
-def _scan_vocabularies(sheet: _Sheet) -> None:
-    """Compares each vocabulary that came from the sample with the one that the training rows would give."""
-    scanned = set()
-    for encoding, feature in sheet.spec.features:
-        vocabulary = sheet.compiler.facts.vocabularies.get(feature.id)
-        if not (isinstance(encoding, Coded) and vocabulary) or encoding.listed(feature):
-            continue
-        codes = encoding.source_codes(sheet.inputs, feature)
-        frozen: object = vocabulary
-        macro, what = sql.checks.changed_codes, f"codes of {feature} that have come or gone since the export"
-        if isinstance(encoding, Digits):
-            frozen, macro = encoding.capacity(sheet.row, feature), sql.checks.excess_codes
-            what = f"codes of {feature} that its digits cannot spell, and that count as unseen"
-        if (identity := (feature.columns, encoding.codes, encoding.splits, frozen)) not in scanned:
-            scanned.add(identity)
-            wanted = f"{identifier(feature.stem)} vocabulary is stale"
-            name = sheet.field(wanted, f"The number of {what}. {_EXPORT_AGAIN}", WARNING)
-            sheet.ask(name, macro(name, codes, codes.keys, frozen))
-
-
-def scoring_checks(compiler: Compiler, plan: Plan, max_unseen: float, *, incremental: bool) -> list[Node]:
-    """What must hold before new rows are encoded."""
-    sheet, spec = _Sheet(compiler), compiler.spec
-    unused = {"target": None, "weight": None, "training": Training.model_validate({})}
-    rules = sheet.rules(spec.model_copy(update=unused | {"id": spec.id if incremental else None}))
-    sheet.over_rows("rows", [*rules, sheet.expected_rows()])
-    sheet.include(plan.checks)
-    _scan_unseen(sheet, max_unseen)
-    return sheet.node(CHECKS, "checks", "What is wrong with the new rows. An error here stops the scoring.")
-
-
-def _scan_unseen(sheet: _Sheet, max_unseen: float) -> None:
-    row, names = sheet.row, {}
-    for encoding, feature in sheet.spec.features:
-        known: Expr | None = encoding.known(row, feature)
-        if encoding.other_columns:  # with parents, only whole paths are fitted
-            known = row.was_fitted(row.inputs.grouping(path_of(encoding, feature)))
-        if known and known not in names and encoding.unseen != "error":
-            description = (
-                f"The share of rows whose {feature} is unknown to the fit. Above {max_unseen:g} it is a warning: "
-                "fit again, or look for a change upstream."
+    def for_training(self, cast: Sequence[str]) -> "Sheet":
+        """What must hold before a fit starts. The `cast` columns are given their sample's types in the output."""
+        spec, facts, inputs, survey = self.spec, self.compiler.facts, self.inputs, self.sql.survey
+        self._measure("", "has no rows", "1 if there are no training rows.", self.sql.checks.is_empty())
+        self._rules(training_rules(spec, Inputs(spec.roles, replace(facts, labels={}), inputs.source, inputs.d)))
+        self._rules(
+            self._numbers(
+                [
+                    *spec.scoring_columns,
+                    *spec.measured("distinct"),
+                    spec.training.group,
+                    spec.training.fold_column,
+                    *cast,
+                ]
             )
-            warning = replace(WARNING, limit=max_unseen)
-            names[known] = sheet.field(f"{identifier(feature.stem)} unseen share", description, warning)
-    planner = sheet.compiler.planner(*names)
-    shares = {name: sql.checks.unseen_share(planner.answer(known)) for known, name in names.items()}
-    for some in filter(None, runs(shares, sheet.d)):
-        sheet.ask("unseen", select_rows(some), planner)
+        )
+        self._repeats()
+        for target in spec.read_targets:
+            name, label, value = target.column, facts.labels[target.column], inputs.label_sql(target.column)
+            if target.classes or target.task == "regression":
+                self._measure(
+                    name, "is all null", f"1 if {name} is NULL in every row.", self.sql.checks.is_empty(value)
+                )
+            else:
+                description = f"1 if {name} has fewer than two values."
+                self._measure(
+                    name, "never varies", description, self.sql.checks.is_constant(value, bool(label.classes))
+                )
+            if label.classes:
+                # A target of 0 and 1 is averaged as it stands, so any other number would spoil every class's encoding.
+                refused = target.classes or (label.task == "binary" and target.positive is None)
+                fix = "Correct them, or change `target` in the spec." if refused else _EXPORT_AGAIN
+                outside = survey.outside(self.sql.values.key(*inputs.column(name), label.kind), label.classes)
+                self._rules([Rule(name, outside, "has new classes", fix)], warns=not refused)
+        if (column := spec.training.fold_column) and facts.folds:
+            outside = survey.outside(inputs.key_sql(column), facts.folds)
+            self._rules([Rule(column, outside, "has new folds", _EXPORT_AGAIN)])
+        self._vocabularies()
+        return self
 
+    def _vocabularies(self) -> None:
+        """Compares each vocabulary that came from the sample with the one that the training rows would give."""
+        scanned = set()
+        for encoding, feature in self.spec.features:
+            vocabulary = self.compiler.facts.vocabularies.get(feature.id)
+            if not (isinstance(encoding, Coded) and vocabulary) or encoding.listed(feature):
+                continue
+            frozen: object = vocabulary
+            macro, what = sql.checks.changed_codes, f"codes of {feature} that have come or gone since the export"
+            if isinstance(encoding, Digits):
+                frozen, macro = encoding.capacity(self.compiler.row, feature), sql.checks.excess_codes
+                what = f"codes of {feature} that its digits cannot spell, and that count as unseen"
+            elif not (encoding.min_count or encoding.max_categories or encoding.splits):
+                keys = list(map(self.inputs.key_sql, feature.columns))
+                value = self.sql.checks.unlisted(keys, vocabulary.categories)
+                description = f"The number of rows whose {feature} has no column of its own. {_EXPORT_AGAIN}"
+                self._measure(feature.stem, "vocabulary is stale", description, value, warns=True)
+                continue
+            if (identity := (feature.columns, encoding.codes, encoding.splits, frozen)) not in scanned:
+                scanned.add(identity)
+                wanted, codes = (
+                    f"{identifier(feature.stem)} vocabulary is stale",
+                    encoding.source_codes(self.inputs, feature),
+                )
+                name = self._fault(wanted, f"The number of {what}. {_EXPORT_AGAIN}", True)
+                self._scans.append(Query("vocabulary", "", macro(name, codes, codes.keys, frozen)))
 
-def audit(compiler: Compiler, plan: Plan, *, incremental: bool = False) -> list[Node]:
-    """What must hold of the tables once they are built, and is beyond a test on one of their columns."""
-    sheet = _Sheet(compiler)
-    keyed = {step.name: step.unique for step in plan.fitted if step.unique}
-    if compiler.spec.sparse:
-        keyed[OUTPUT] = row_key(compiler, plan)
-    else:
-        name = sheet.field("rows gained or lost", "How far the number of encoded rows is from the number given.")
-        sheet.scan("rows", sheet.checks.row_difference(name, ref(OUTPUT), ref(CHECKS), _EXPECTED, incremental))
-    for step, keys in keyed.items():
-        name = sheet.field(f"{step} repeats keys", f"The number of keys ({', '.join(keys)}) that {step} repeats.")
-        sheet.scan(step, sheet.checks.repeated_keys(name, ref(step), keys))
-    return sheet.node(AUDIT, "audit", "What is wrong with the tables that were built. Only its tests read it.")
+    def for_scoring(self, cast: Sequence[str], checks_ids: bool, fingerprint: str, max_unseen: float) -> "Sheet":
+        """What must hold before new rows are encoded."""
+        spec, inputs, survey = self.spec, self.inputs, self.sql.survey
+        self._rules([*category_rules(spec, inputs), *self._numbers([*spec.scoring_columns, *cast])])
+        self._rules(time_rules(inputs, str(spec.training.time)) if self.compiler.is_timed else ())
+        if checks_ids:
+            for name in spec.ids:
+                absent = survey.is_not(self.sql.values.present(*inputs.column(name)))
+                self._rules([Rule(name, absent, "is NULL", "Every row needs its id.")])
+            self._repeats()
+        for check in self.compiler.score().checks:
+            name = self._fault(f"check {check.name}", f"Above 0, this means: {message_of(check)}")
+            count = {name: Text(inputs.d.count("*"))}
+            self._scans.append(Query("found", "", sql.select.rows(query_of(check.select), "", [], count)))
+        description = "1 if the fitted table is empty, or was fitted for another version of the spec. Fit again."
+        measures = {self._fault("needs a refit", description): sql.checks.is_other_fit(ref(FITTED), fingerprint)}
+        measures |= self._unseen(max_unseen) or {self._names.claim("new_rows"): Text(inputs.d.count("*"))}
+        self._scans += [Query("against_fit", "", select_rows(some)) for some in runs(measures, inputs.d)]
+        return self
 
-
-def row_key(compiler: Compiler, plan: Plan) -> tuple[str, ...]:
-    """The quoted columns that identify a row of the output."""
-    spec, d = compiler.spec, compiler.dialect
-    assert spec.id
-    bucket = [d.sql.values.name(plan.columns[0].name)] if spec.sparse else []
-    return d.quote(compiler.source.require(spec.id)), *bucket
+    def _unseen(self, limit: float) -> dict[str, Expr]:
+        row, found = self.compiler.row, dict[Expr, str]()
+        for encoding, feature in self.spec.features:
+            known: Expr | None = encoding.known(row, feature)
+            is_learned = isinstance(encoding, Coded) and not (encoding.splits or encoding.listed(feature))
+            if encoding.other_columns or is_learned:  # with parents, only whole paths are fitted
+                known = row.was_fitted(row.inputs.grouping(path_of(encoding, feature)))
+            if known and encoding.unseen != "error" and known not in found:
+                description = (
+                    f"The share of rows whose {feature} is unknown to the fit. Above {limit:g} its test warns, and "
+                    "gives the percentage. Fit again, or look for a change upstream."
+                )
+                found[known] = self._fault(f"{identifier(feature.stem)} unseen share", description, True, limit)
+        planner = self.compiler.planner(*found)
+        return {name: sql.checks.unseen_share(planner.answer(known)) for known, name in found.items()}

@@ -1,5 +1,6 @@
 """Brings a folder up to date, wholly or not at all, without touching a file that sqlenc did not write."""
 
+import difflib
 import os
 import secrets
 from collections.abc import Callable, Mapping
@@ -7,10 +8,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlenc.dbt.layout import WIDTH
 from sqlenc.dbt.text import inert
 from sqlenc.errors import DataError, listed
 
 WRITTEN = "Written by sqlenc"
+_LINT = "-- noqa: disable=LT09,RF03,RF04,RF06,ST06"  # docs/dbt.md gives the reasons
+IGNORED = ("target", "logs", "dbt_packages")  # by the .gitignore of most dbt projects
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,27 @@ class Changes:
     write: Mapping[Path, str]
     remove: tuple[Path, ...]
 
-
-def _comment(path: Path, text: str) -> str:
-    return f"{'--' if path.suffix == '.sql' else '#'} {text}\n"
+    def diff(self) -> str:
+        """The changes to files that are there, as a unified diff."""
+        return "".join(
+            line if line.endswith("\n") else line + "\n"
+            for path, text in self.write.items()
+            if path.exists()
+            for line in difflib.unified_diff(
+                read(path).splitlines(True), text.splitlines(True), str(path), "the export", n=1
+            )
+        )
 
 
 def _header(owner: str, path: Path) -> str:
-    """The first line of a file. It has the file's name, so that a user's copy under another name is theirs."""
-    return _comment(path, f"{WRITTEN} as {path.name}, from the spec {inert(ascii(owner))}.")
+    """How a file starts. It has the file's name, so that a user's copy under another name is theirs."""
+    mark = "--" if path.suffix == ".sql" else "#"
+    return f"{mark} {WRITTEN} as {path.name}, from the spec {inert(ascii(owner))}."
+
+
+def _first_lines(owner: str, path: Path) -> str:
+    header, more = _header(owner, path), _LINT if path.suffix == ".sql" else "Do not edit this folder's files."
+    return header + ("\n" if len(f"{header} {more}") > WIDTH and more == _LINT else " ") + more + "\n"
 
 
 def read(path: Path) -> str:
@@ -41,11 +58,7 @@ def owns(owner: str, path: Path) -> bool:
 
 def compare(folder: Path, owner: str, files: Mapping[str, str]) -> Changes:
     """What must change for the files in `folder` that are `owner`'s to be exactly `files`."""
-    wanted = {}
-    for name, text in files.items():
-        path = folder / name
-        warning = _comment(path, "Do not edit it: the next export replaces it.")
-        wanted[path] = f"{_header(owner, path)}{warning}\n{text}"
+    wanted = {folder / name: _first_lines(owner, folder / name) + text for name, text in files.items()}
     own = {path for pattern in ("*.sql", "*.yml") for path in folder.rglob(pattern) if owns(owner, path)}
     if foreign := [path for path in wanted if os.path.lexists(path) and path not in own]:
         raise DataError(

@@ -11,7 +11,6 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sqlenc.compiler.dialects import Dialect
 from sqlenc.dbt import folder
 from sqlenc.dbt.text import inert, yaml
 from sqlenc.engines import Database
@@ -31,14 +30,17 @@ class Relation:
     file: Path | None = None
 
     @classmethod
-    def parse(cls, given: str | os.PathLike[str], option: str, stem: str, d: Dialect) -> "Relation":
+    def parse(
+        cls, given: str | os.PathLike[str], option: str, name: str, stem: str, dialects: Sequence[str]
+    ) -> "Relation":
+        """`name` is what a file is called as a table."""
         text = os.fspath(given)
         if is_file(given):
-            if d.name != "duckdb":
+            if list(dialects) != ["duckdb"]:
                 raise SpecError(f"{option} {text}: only DuckDB reads a file in place. Name a model or a source.table.")
             if re.search(r"['{}()]", text):
                 raise SpecError(f"{option} {text}: dbt-duckdb misreads a path with ', {{}} or (). Rename the file.")
-            return cls(option.lstrip("-"), f"{stem}_files", Path(text))
+            return cls(name, f"{stem}_files", Path(text))
         if not (found := re.fullmatch(r"(?:([\w$-]+)\.)?([\w$-]+)", text)):
             raise SpecError(
                 f"{option} {text!r} is not a dbt relation. Write a model's name, or a source's name and one of its "
@@ -63,8 +65,8 @@ def model_paths(root: Path) -> list[Path]:
     return [(root / str(path)).resolve() for path in (paths if isinstance(paths, list) else ["models"])]
 
 
-def sources_file(relations: Sequence[Relation], root: Path, searched: Sequence[Path], owner: str) -> dict[str, str]:
-    """sources.yml, if any of the relations is a source that nothing in the `searched` folders declares."""
+def undeclared(relations: Sequence[Relation], root: Path, searched: Sequence[Path], owner: str) -> list[object]:
+    """For schema.yml, the sources among the relations that nothing in the `searched` folders declares."""
     wanted = [each for each in dict.fromkeys(relations) if each.source]
     declared = list(_declared(searched, owner)) if wanted else []
     tables: dict[str, list[dict[str, object]]] = defaultdict(list)
@@ -81,8 +83,7 @@ def sources_file(relations: Sequence[Relation], root: Path, searched: Sequence[P
         if relation.file:
             table["config"] = {"meta": {"external_location": _from_root(relation.file, root)}}
         tables[str(relation.source)].append(table)
-    sources = [{"name": name, "tables": each} for name, each in tables.items()]
-    return {"sources.yml": yaml({"version": 2, "sources": sources})} if sources else {}
+    return [{"name": name, "tables": each} for name, each in tables.items()]
 
 
 def _declared(searched: Sequence[Path], owner: str) -> Iterator[tuple[Path, object, list[object]]]:
@@ -114,14 +115,14 @@ def _from_root(path: Path, root: Path) -> str:
     return (path if path.is_absolute() else Path(os.path.relpath(path.resolve(), root.resolve()))).as_posix()
 
 
-def scaffold(root: Path, d: Dialect, db: Database) -> dict[Path, str]:
+def scaffold(root: Path, dialects: Sequence[str], db: Database) -> dict[Path, str]:
     """The files that a stand-alone project still lacks."""
     settings = root / "dbt_project.yml"
     if settings.exists() and _load(settings).get("name") != _PROJECT and not folder.read(settings).startswith(_ONCE):
         raise DataError(f"{root} is already a dbt project. Leave out --project, and export to a folder of its models.")
     project = {"name": _PROJECT, "profile": _PROJECT, "flags": {"send_anonymous_usage_stats": False}}
     texts = {settings: yaml(project), root / ".gitignore": "/target/\n/logs/\n/dbt_packages/\n/.user.yml\n"}
-    if d.name == "duckdb":
+    if "duckdb" in dialects:
         is_file = isinstance(db, str | os.PathLike) and "://" not in os.fspath(db) and Path(db).is_file()
         path = _from_root(Path(str(db)), root) if is_file else "warehouse.duckdb"
         output = {"type": "duckdb", "path": inert(path), "threads": 4}

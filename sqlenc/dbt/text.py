@@ -1,5 +1,6 @@
 """Text that stays text in dbt's Jinja and YAML."""
 
+import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -20,18 +21,16 @@ def yaml(document: Mapping[str, object]) -> str:
 
 def _lines(mapping: Mapping[str, object], indent: str) -> Iterator[str]:
     for key, value in mapping.items():
-        start, inner = f"{indent}{key}:", indent + "  "
-        if isinstance(value, Mapping):
+        start, inner = f"{indent}{_scalar(key)}:", indent + "  "
+        if isinstance(value, Mapping) and value:
             yield from (start, *_lines(value, inner))
         elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
             yield start
             for place, item in enumerate(value):
-                first, *rest = _lines(item, inner + "  ")
+                first, *rest = _lines(item, inner + "  ") if item and isinstance(item, Mapping) else [_scalar(item)]
                 if place and not indent:
                     yield ""
                 yield from (f"{inner}- {first.lstrip()}", *rest)
-        elif isinstance(value, list):
-            yield f"{start} [{', '.join(map(_scalar, value))}]"
         elif len(line := f"{start} {_scalar(value)}") > _WIDTH and isinstance(value, str) and _folds(value):
             yield f"{start} >-"
             folded = textwrap.wrap(value, _WIDTH - len(inner), break_long_words=False, break_on_hyphens=False)
@@ -45,8 +44,13 @@ def _folds(text: str) -> bool:
 
 
 def _scalar(value: object) -> str:
+    """A value on one line."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_scalar(key)}: {_scalar(each)}" for key, each in value.items()) + "}"
     if not isinstance(value, str):
-        return str(value).lower()
+        return re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value))
     if re.fullmatch(r"[A-Za-z_]([\w .]*[\w.])?", value, re.ASCII) and value.lower() not in _RESERVED:
         return value
     escaped = value.replace("\\", "\\\\").replace('"', '\\"')

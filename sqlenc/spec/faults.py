@@ -13,6 +13,7 @@ from sqlenc.encoders import TYPES
 from sqlenc.encoders.counts import Sketch
 from sqlenc.encoders.supervised import Noise, Sigmoid
 from sqlenc.errors import SpecError, suggest
+from sqlenc.spec.dbt import Dbt, DbtColumn, DbtOutput
 from sqlenc.spec.document import Location
 
 Fault = tuple[Location, str]
@@ -85,6 +86,8 @@ def _explain(detail: ErrorDetails, at: Location, root: type[Options]) -> Fault:
     if kind == "extra_forbidden":
         outer = [part for part in at[:-1] if isinstance(part, str)]
         owner = Derived if at[0] == "derive" else _NESTED.get(outer[-1]) if outer else root
+        if at[0] == "dbt" and outer:
+            owner = DbtColumn if at[-3:-2] == ("columns",) else DbtOutput if at[2:] else Dbt
         fields = (owner or TYPES[str(detail["loc"][2])]).model_fields
         return at, f"unknown key. {suggest(at[-1], [each.alias or name for name, each in fields.items()])}"
     if kind == "union_tag_invalid":

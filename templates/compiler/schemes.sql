@@ -39,15 +39,21 @@ from {{ cells }} as cells
 {# Each fold, or `only` one, and NULL for none. The scale is all rows over those that an average row of them sees. #}
 {% macro folds(cells, all_rows, fold, scale, only) %}
 {% set own = sql.stacks.among('cells', [all_rows]) %}
-{% set estimate = 'sum(cells.row_count) over () * totals.n / nullif(sum(cells.row_count * (totals.n - cells.row_count)) over (), 0)' %}
-select cells.fold as fold, {{ d.as_double(d.number(scale)) if scale else 'coalesce(' ~ estimate ~ ', 1)' }} as scale
-from {{ cells }} as cells
-{% if not scale %}
-cross join (select sum(cells.row_count) as n from {{ cells }} as cells where {{ own }}) as totals
-{% endif %}
+{% set estimate = 'sum(cells.row_count) over () * cells.n / nullif(sum(cells.row_count * (cells.n - cells.row_count)) over (), 0)' %}
+select cells.fold, {{ d.as_double(d.number(scale)) if scale else 'coalesce(' ~ estimate ~ ', 1)' }} as scale
+{% if scale %}
+from {{ cells | aliased('cells') }}
 where {{ own }}{{ ' and cells.fold = ' ~ only if only is not none }}
+{% else %}
+from (
+    select cells.fold, cells.row_count, sum(cells.row_count) over () as n
+    from {{ cells | aliased('cells') }}
+    where {{ own }}
+) as cells
+{{ 'where cells.fold = ' ~ only ~ '\n' if only is not none }}
+{%- endif %}
 union all
-select {{ sql.stacks.no_key(fold.kind) }}, {{ d.as_double(1) }}
+select {{ sql.stacks.no_key(fold.kind) }} as fold, {{ d.as_double(1) }} as scale
 {% endmacro %}
 
 {# A row, if the rows that meet the condition are not in two folds at least. #}
@@ -90,25 +96,25 @@ from {{ table }} as stats{{ '\nwhere ' ~ where if where }}
 
 {% macro less_each_fold(changes, terms) %}
 select
-    overall.feature as feature, changes.fold as fold,
+    {{ sql.select.own('overall', 'feature') }}, {{ sql.select.own('changes', 'fold') }},
 {% for term in terms %}
     overall.{{ term }} - case when changes.fold is null then 0 else changes.{{ term }} end as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ changes | aliased('changes') }}
-inner join {{ changes }} as overall on overall.feature = changes.feature and overall.fold is null
+inner join {{ changes }} as overall on changes.feature = overall.feature and overall.fold is null
 {% endmacro %}
 
 {# Without a subtraction, at the cost of a row for each category and fold. #}
 {% macro every_fold(totals, visible, folds, keys, measures, where) %}
 select
-    stats.feature as feature, folds.fold as fold, folds.scale as scale,
+    {{ sql.select.own('stats', 'feature') }}, {{ sql.select.own('folds', 'fold') }}, {{ sql.select.own('folds', 'scale') }},
 {% for name in measures | map(attribute='name') %}
     coalesce(visible.{{ name }}, stats.{{ name }}) as {{ name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ totals }} as stats
 cross join {{ folds | aliased('folds') }}
 left join {{ visible | aliased('visible') }}
-    on visible.fold = folds.fold and {{ sql.select.same_keys('visible', 'stats', keys) }}
+    on folds.fold = visible.fold and {{ sql.select.same_keys('visible', 'stats', keys) }}
 {{ sql.select.where(where) }}
 {% endmacro %}
 

@@ -3,8 +3,8 @@
 {# `ctes` are (name, comment, SELECT, whether it is fenced). #}
 {% macro statement(ctes, select, indented, by_feature) %}
 {% for name, comment, body, fenced in ctes %}
-{% set lines = [comment, body, d.fence if fenced] | select | join('\n') %}
-{{ 'with ' if loop.first }}{{ name }} as (
+{% set lines = [comment, body, d.fence if fenced and d.fence != 'materialized'] | select | join('\n') %}
+{{ 'with ' if loop.first }}{{ name }} as {{ 'materialized ' if fenced and d.fence == 'materialized' }}(
 {{ '    ' ~ lines | replace('\n', '\n    ') if indented else lines }}
 ){{ ',' if not loop.last }}
 
@@ -21,7 +21,7 @@ select
 {% for name, value in columns.items() %}
     {{ value if value in (name, alias ~ '.' ~ name) and not (joins and d.joins_rename) else value ~ ' as ' ~ name }}{{ ',' if not loop.last }}
 {% endfor %}
-from {{ table | aliased(alias) }}
+from {{ table | aliased(alias or table) }}
 {% for join in joins %}
 {{ join }}
 {% endfor %}
@@ -51,7 +51,7 @@ left join {{ table | aliased(alias) }}
     {{ 'on' if loop.first else 'and' }} {{ condition }}
 {% endfor %}
 {% for key in keys %}
-    {{ 'on' if loop.first and not picked else 'and' }} {{ sql.select.match(key, alias ~ '.' ~ key.column, values[loop.index0]) }}
+    {{ 'on' if loop.first and not picked else 'and' }} {{ sql.select.match(key, values[loop.index0], alias ~ '.' ~ key.column) }}
 {% endfor %}
 {% endmacro %}
 
@@ -63,8 +63,8 @@ cross join {{ table | aliased(alias) }}
 {{ d.same(left, right, key.kind) if key.nullable else left ~ ' = ' ~ right }}
 {% endmacro %}
 
-{# The conditions under which two stacks have the same feature and keys. #}
-{% macro same_keys(left, right, keys) %}
+{# The conditions under which a joined stack, `right`, has the feature and keys of an earlier one. #}
+{% macro same_keys(right, left, keys) %}
 {% set by_feature = not keys | selectattr('tells_feature') | list %}
 {{ left ~ '.feature = ' ~ right ~ '.feature' if by_feature }}
 {%- for key in keys %}
@@ -78,6 +78,11 @@ cross join {{ table | aliased(alias) }}
 {% for name, kind in feature + keys | map('column_and_kind') | list %}
 {{ d.partition(table ~ '.' ~ name, kind) if partition else table ~ '.' ~ name }}{{ ' as ' ~ name if aliased and d.joins_rename }}{{ ', ' if not loop.last }}
 {%- endfor %}
+{% endmacro %}
+
+{# A joined table's column, under its own name. #}
+{% macro own(table, name) %}
+{{ table }}.{{ name }}{{ ' as ' ~ name if d.joins_rename }}
 {% endmacro %}
 
 {% macro where(condition) %}
@@ -105,7 +110,7 @@ select {{ columns | join(', ') }} from {{ table }} as part
 
 {% macro distinct(table, columns) %}
 select distinct {{ columns | join(', ') }}
-from {{ table }} as source
+from {{ table }}
 {% endmacro %}
 
 {% macro first(table, columns) %}
@@ -135,7 +140,7 @@ select 1 as one from {{ table }} as source where 1 = 0
 {% endmacro %}
 
 {% macro scalar(column, table) %}
-(select {{ column }} from {{ table }})
+(select single.{{ column }} from {{ table }} as single)
 {% endmacro %}
 
 {% macro function(name, arguments) %}

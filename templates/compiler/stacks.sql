@@ -13,22 +13,26 @@ select {{ d.feature(name) }} as feature
 {%- for key in keys %}, {{ own.get(key.column) or sql.stacks.no_key(key.kind) }} as {{ key.column }}{% endfor %}
 {% else %}
 select
-    features.feature as feature
+    {{ sql.select.own('features', 'feature') }}
 {%- for key in keys %},
 {% set owners = features.items() | selectattr('1.' ~ key.column, 'defined') | list %}
     {{ 'case features.feature' if owners else sql.stacks.no_key(key.kind) }}
 {%- for name, own in owners %}
 
-        when {{ d.exact_text(name) }} then {{ own[key.column] }}{{ '\n    end' if loop.last }}
+        when {{ d.exact_text(name) }} then {{ sql.stacks.of_source(own[key.column]) }}{{ '\n    end' if loop.last }}
 {%- endfor %} as {{ key.column }}
 {%- endfor %}
 {% endif %}
-{%- for name, value in shared.items() %},{{ '\n    ' if features | length > 1 else ' ' }}{{ value | aliased(name) }}{% endfor %}
+{%- for name, value in shared.items() %},{{ '\n    ' if features | length > 1 else ' ' }}{{ sql.stacks.of_source(value) if features | length > 1 else value }}{{ ' as ' ~ name if value != name or (features | length > 1 and d.joins_rename) }}{% endfor %}
 
-from {{ rows }} as source
+from {{ rows }}{{ ' as source' if features | length > 1 }}
 {% if features | length > 1 %}
 cross join {{ d.listed(features | map('string') | list) }}
 {% endif %}
+{% endmacro %}
+
+{% macro of_source(value) %}
+{{ 'source.' if (value | string).isidentifier() }}{{ value }}
 {% endmacro %}
 
 {% macro among(table, features) %}
@@ -43,12 +47,12 @@ where {{ sql.stacks.among('stack', features) }}{{ ' and stack.variant = ' ~ d.ex
 {# One of several stacks that become one table, with NULL in the columns that are not `held`, under any name. #}
 {% macro padded(stack, feature, variant, keys, columns, held) %}
 select
-    {{ d.feature(feature) if feature else 'stack.feature' }} as feature{{ ',\n    ' ~ d.exact_text(variant) ~ ' as variant' if variant }},
+    {{ d.feature(feature) ~ ' as feature' if feature else 'stack.feature' }}{{ ',\n    ' ~ d.exact_text(variant) ~ ' as variant' if variant }},
 {% for key in keys %}
-    {{ 'stack.' ~ held[key.column] if key.column in held else sql.stacks.no_key(key.kind) }} as {{ key.column }},
+    {{ 'stack.' ~ held[key.column] if key.column in held else sql.stacks.no_key(key.kind) }}{{ ' as ' ~ key.column if held.get(key.column) != key.column }},
 {% endfor %}
 {% for name in columns %}
-    {{ 'stack.' ~ name if name in held else d.as_double('null') }} as {{ name }}{{ ',' if not loop.last }}
+    {{ 'stack.' ~ name if name in held else d.as_double('null') ~ ' as ' ~ name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ stack }} as stack
 {% endmacro %}
@@ -120,7 +124,7 @@ select
 {% for measure in measures %}
     {{ sql.stacks.aggregate(measure, values[measure.name]) }} as {{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
-from {{ rows }} as source
+from {{ rows }}
 {{ 'group by ' ~ own.values() | unique(true) | join(', ') if own }}
 {% endmacro %}
 
@@ -132,9 +136,4 @@ select
 {% endfor %}
 from {{ parts | aliased('parts') }}
 {{ 'where ' ~ where ~ '\n' if where }}group by {{ sql.select.keys('parts', keys) }}
-{% endmacro %}
-
-{% macro origin(table, label) %}
-select coalesce(avg({{ label }}), 0) as origin
-from {{ table }} as source
 {% endmacro %}

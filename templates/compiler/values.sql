@@ -26,7 +26,11 @@ source.{{ d.quote(name) }}
 {% endmacro %}
 
 {% macro among(key, values) %}
+{% if values | length == 1 %}
+{{ key }} = {{ sql.values.literal(values | first) }}
+{% else %}
 {{ key }} in ({% for value in values %}{{ sql.values.literal(value) }}{{ ', ' if not loop.last }}{% endfor %})
+{% endif %}
 {% endmacro %}
 
 {# A double, or NULL for NaN. #}

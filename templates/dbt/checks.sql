@@ -1,20 +1,16 @@
 {# Checks are models of one row. Each column measures one fault, and one of dbt's own tests expects it to be 0. #}
 
-{# `scans` are (name, SELECT of one row). #}
 {% macro side_by_side(scans) %}
-{% for name, select in scans %}
-{{ 'with ' if loop.first }}{{ name }} as (
-    {{ select }}
-){{ ',' if not loop.last }}
+select {{ scans | join('.*, ') }}.*
+from {{ scans | join('\ncross join ') }}
+{% endmacro %}
 
-{% endfor %}
-select
-{% for name, _ in scans %}
-    {{ name }}.*{{ ',' if not loop.last }}
-{% endfor %}
-{% for name, _ in scans %}
-{{ 'from' if loop.first else 'cross join' }} {{ name }}
-{% endfor %}
+{# ---- Conditions on a row ---- #}
+
+{# Whatever its type, a value that is not spelled as a number of this kind is. NaN and infinity start with no digit. #}
+{% macro misspelled(value, kind) %}
+{% set text = d.as_text(value) %}
+not ({{ d.spells_integer(text) if kind == 'integer' else d.spells_number(text) ~ ' or lower(' ~ text ~ ") in ('nan', 'inf', '-inf', 'infinity', '-infinity')" }})
 {% endmacro %}
 
 {# ---- Measures of a table's rows ---- #}
@@ -23,45 +19,28 @@ select
 {{ sql.select.case(d.count(value) ~ ' = 0', 1, 0) }}
 {% endmacro %}
 
-{% macro is_constant(value) %}
-case when min({{ value }}) < max({{ value }}) then 0 else 1 end
+{% macro is_constant(value, has_classes) %}
+case when {{ sql.survey.distinct_count(value) ~ ' > 1' if has_classes else 'min(' ~ value ~ ') < max(' ~ value ~ ')' }} then 0 else 1 end
 {% endmacro %}
 
 {% macro unseen_share(known) %}
-coalesce(avg({{ d.as_double(sql.select.case(known, 0, 1)) }}), 0)
+avg(case when {{ known }} then 0e0 else 1e0 end)
 {% endmacro %}
 
-{% macro above(column, limit) %}
-{{ column }} > {{ limit }}
+{% macro unlisted(keys, categories) %}
+{% if keys[1:] or (none,) in categories %}
+{{ sql.survey.rows_where(sql.vocabulary.listed(keys, categories) ~ ' < 0') }}
+{% else %}
+sum(case when {{ sql.values.among(keys[0], categories | map('first') | list) }} then 0 else 1 end)
+{% endif %}
+{% endmacro %}
+
+{# It needs an aggregate beside it, or it would come once for each row. #}
+{% macro is_other_fit(fitted, fingerprint) %}
+(select {{ sql.checks.is_empty() }} from {{ fitted }} as fit where fit.fingerprint = {{ d.text(fingerprint) }})
 {% endmacro %}
 
 {# ---- Scans that give one measure, called `name` ---- #}
-
-{% macro found(name, select) %}
-select {{ d.count('*') }} as {{ name }}
-from (
-    {{ select }}
-) as offenders
-{% endmacro %}
-
-{# Unlike dbt's `unique`, this takes several columns, and NULL as a value. #}
-{% macro repeated_keys(name, table, keys) %}
-select {{ d.count('*') }} as {{ name }}
-from (
-    select 1 as one
-    from {{ table }} as keyed
-    group by keyed.{{ keys | join(', keyed.') }}
-    having count(*) > 1
-) as repeated
-{% endmacro %}
-
-{# An incremental table also holds rows that have left the source, so there only a shortfall counts. #}
-{% macro row_difference(name, table, checks, expected, incremental) %}
-{% set shortfall = 'checks.' ~ expected ~ ' - written.row_count' %}
-select {{ d.greatest([shortfall, 0]) if incremental else 'abs(' ~ shortfall ~ ')' }} as {{ name }}
-from (select {{ d.count('*') }} as row_count from {{ table }} as encoded) as written
-cross join {{ checks }} as checks
-{% endmacro %}
 
 {# The codes that an export from the rows that gave these `codes` would add or drop, the rare bin included. #}
 {% macro changed_codes(name, codes, keys, vocabulary) %}
@@ -80,4 +59,15 @@ from (
 select {{ sql.survey.distinct_count('code') }} as {{ name }}
 from {{ codes }}
 where code >= {{ capacity }}
+{% endmacro %}
+
+{# ---- Tests ---- #}
+
+{% macro above(column, limit) %}
+{{ column }} > {{ limit }}
+{% endmacro %}
+
+{# What a failing accepted_values shows, in the place of its one row: the measure, or a share in percent, rounded up. #}
+{% macro reported(is_share) %}
+coalesce({{ d.as_integer('floor(100 * max(value_field) + 0.999999)') if is_share else 'max(value_field)' }}, 0)
 {% endmacro %}

@@ -44,7 +44,7 @@ select
 from {{ totals }} as stats
 cross join {{ folds | aliased('folds') }}
 left join {{ visible | aliased('visible') }}
-    on visible.fold = folds.fold and {{ sql.select.same_keys('visible', 'stats', pair.keys) }}
+    on folds.fold = visible.fold and {{ sql.select.same_keys('visible', 'stats', pair.keys) }}
 where {{ where }} and {{ sql.aggregate.has_value('stats', pair, 'coalesce(visible.' ~ rows.name ~ ', stats.' ~ rows.name ~ ')') }}
 group by {{ sql.aggregate.keys('stats', group) }}, folds.fold
 {% endmacro %}

@@ -5,6 +5,7 @@
    between order statistics. #}
 
 {% macro labels(rows, keys, label, measures, values, folds) %}
+{% set label = 'stacked.' ~ label %}
 {% set grouped = ', folds.fold, folds.scale' if folds else '' %}
 select
     {{ sql.select.keys('stacked', keys, aliased=true) }}{{ ', folds.fold as fold, folds.scale as scale' if folds }},

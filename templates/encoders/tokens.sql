@@ -2,7 +2,7 @@
 
 {% macro cells(table, value) %}
 select distinct {{ value }} as cell
-from {{ table }} as source
+from {{ table }}{{ ' as source' if not value.isidentifier() }}
 {% endmacro %}
 
 {# Empty tokens are dropped. #}

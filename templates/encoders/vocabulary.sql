@@ -1,12 +1,12 @@
 {# Vocabularies: which code each category has. `counts` is any stack of keys and their row_count. #}
 
 {# The declared order, or else code-point or numeric order, with NULL last. #}
-{% macro order(table, keys) %}
+{% macro order(table, keys, direction='') %}
 {% for key in keys %}
 {% set value = table ~ '.' ~ key.column %}
-case when {{ value }} is null then 1 else 0 end, {% if key.order %}
-case {{ value }}{% for level in key.order %} when {{ sql.values.literal(level) }} then {{ loop.index0 }}{% endfor %} else {{ key.order | length }} end, {% endif %}
-{{ value if key.kind in ('integer', 'float') else d.ordered(value) }}{{ ', ' if not loop.last }}
+case when {{ value }} is null then 1 else 0 end{{ direction }}, {% if key.order %}
+case {{ value }}{% for level in key.order %} when {{ sql.values.literal(level) }} then {{ loop.index0 }}{% endfor %} else {{ key.order | length }} end{{ direction }}, {% endif %}
+{{ value if key.kind in ('integer', 'float') else d.ordered(value) }}{{ direction }}{{ ', ' if not loop.last }}
 {%- endfor %}
 {% endmacro %}
 
@@ -22,7 +22,7 @@ select
 {% endif %}
 {% if max_categories %}
         when count(*) over (partition by counts.feature) > {{ max_categories }}
-            and row_number() over (partition by counts.feature order by counts.row_count desc, {{ sql.vocabulary.order('counts', keys) }}) >= {{ max_categories }} then 1
+            and row_number() over (partition by counts.feature order by counts.row_count desc, {{ sql.vocabulary.order('counts', keys, ' asc') }}) >= {{ max_categories }} then 1
 {% endif %}
         else 0
     end as is_rare
@@ -78,9 +78,10 @@ order by codes.code
 
 {# The code of a category in a vocabulary that is frozen into the SQL. Any other that was `seen` in training is rare. #}
 {% macro listed(keys, categories, seen=none) %}
-case
+{% set is_simple = categories and not (seen or keys[1:] or none in categories | map('first')) %}
+case{{ ' ' ~ keys[0] if is_simple }}
 {% for category in categories %}
-        when {{ sql.values.equal(keys, category) }} then {{ loop.index0 }}
+        when {{ sql.values.literal(category[0]) if is_simple else sql.values.equal(keys, category) }} then {{ loop.index0 }}
 {% endfor %}
 {% if seen or not categories %}
         when {{ seen or '1 = 0' }} then {{ categories | length }}

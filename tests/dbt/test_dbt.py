@@ -1,84 +1,24 @@
 """Real `dbt build`s of exported models. dbt is slow to start, so each project holds many specs."""
 
-import importlib.util
-import json
-import os
+import itertools
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from projects import ADAPTERS, Project, assert_green, dbt, having, lint
 
 import samples
 import sqlenc
 from harness import Fitted, assert_same, differences
-from sqlenc.dbt import export
+from sqlenc.dbt import export, export_again
 from sqlenc.encoders import TYPES
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ADAPTERS = {"duckdb": "duckdb", "postgresql": "postgres"}
+BOTH = "duckdb,postgresql"
 on_both = pytest.mark.parametrize("engine", list(ADAPTERS), indirect=True)
 on_duckdb = pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
-
-
-def dbt(root, *arguments, adapter="duckdb"):
-    """Run dbt in a project, and give the status of each model and test by name."""
-    if not all(importlib.util.find_spec(name) for name in ("dbt", "dbt.cli", f"dbt.adapters.{adapter}")):
-        give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
-        give_up(f"needs dbt-core and dbt-{adapter}")
-    results = root / "target" / "run_results.json"
-    results.unlink(missing_ok=True)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
-    environment |= {"DO_NOT_TRACK": "1", "DBT_SEND_ANONYMOUS_USAGE_STATS": "false"}
-    options = ["--profiles-dir", ".", "--quiet", "--log-level-file", "none"]
-    # Deprecations and other complaints about the project are errors; a test that warns is not one.
-    options += ["--warn-error-options", '{"error": "all", "warn": ["LogTestResult", "RunResultWarning"]}']
-    command = [sys.executable, "-c", "from dbt.cli.main import cli; cli()", *arguments, *options]
-    done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, check=False)
-    assert results.exists(), done.stdout + done.stderr
-    found = json.loads(results.read_text())["results"]
-    assert not [each["message"] for each in found if each["status"] == "error"]
-    return {each["unique_id"].split(".")[2]: each["status"] for each in found}
-
-
-def having(statuses, status):
-    return {name for name, found in statuses.items() if found == status}
-
-
-class Project:
-    """A dbt project of someone else's, on an engine's default schema, which is also its source."""
-
-    def __init__(self, engine, root):
-        self.engine, self.root, self.adapter = engine, root, ADAPTERS[engine.name]
-        if engine.name == "duckdb":
-            output = {"path": engine.db, "schema": "main"}
-        else:
-            output = {"host": "127.0.0.1", "port": engine.port, "dbname": engine.database, "schema": "public"}
-            output |= {"user": "postgres", "password": ""}
-        self.source = output["schema"]
-        profile = {"target": "test", "outputs": {"test": {"type": self.adapter, "threads": 1, **output}}}
-        (root / "profiles.yml").write_text(json.dumps({"host": profile}))
-        flags = {"send_anonymous_usage_stats": False, "use_fast_test_edges": True}
-        (root / "dbt_project.yml").write_text(json.dumps({"name": "host", "profile": "host", "flags": flags}))
-
-    def export(self, name, spec, sample, train, score=None, **options):
-        relations = {"train": f"{self.source}.{train}", "score": score and f"{self.source}.{score}"}
-        options = {"out": self.root / "models", "dialect": self.engine.name} | options
-        return export(spec | {"name": name}, sample, **relations, **options)
-
-    def run(self, *arguments):
-        return dbt(self.root, *arguments, adapter=self.adapter)
-
-    def replace(self, table, frame):
-        self.engine.query(f"drop table {table}")
-        self.engine.put(frame, table)
-
-    def manifest(self):
-        nodes = json.loads((self.root / "target" / "manifest.json").read_text())["nodes"]
-        return {node["name"]: node for node in nodes.values()}
 
 
 def on(column, *kinds, **options):
@@ -110,6 +50,36 @@ SPECS = {
     "shuffle": samples.spec("shuffle", "binary", encoders=SMALL) | {"id": "uid"},
     "leave_one_out": samples.spec("leave_one_out", "regression", encoders=SMALL),
     LONG: samples.spec("in_sample", "binary", encoders=SMALL),
+    "timed": {
+        "id": "id",
+        "target": "clicked",
+        "keep": "none",
+        "training": {"scheme": "expanding", "time": "moment", "delay": "12h", "as_of": "row"},
+        "encoders": [
+            *on("shop", "target", windows=["9d", "all"], half_life="3d"),
+            *on("city", "count", "recency", delay=0),
+            *on("city", "aggregate", of="price", stats=["mean", "std", "max"], windows="7d"),
+            *on("city", "aggregate", of="shop", stats="distinct", windows="5d"),
+        ],
+    },
+    "derived": {
+        "id": ["uid", "id"],
+        "training": {"scheme": "kfold"},
+        "where": "tick <> 3 -- {{ not this }}",
+        "target": ["clicked", "plan"],
+        "keep": ["band"],
+        "derive": {
+            "town": {"from": "shop", "clean": ["trim", "lower"]},
+            "weekday": {"from": "day", "part": "weekday"},
+            "band": {"from": "size", "bins": 3},
+            "initial": {"sql": "case when colour <> 'a  (b' then substr(colour, 1, 1) end"},
+        },
+        "encoders": [
+            {"type": "target", "columns": ["town", "weekday"], "crosses": 2},
+            *on("band", "woe"),
+            *on("initial", "count"),
+        ],
+    },
 }
 SPARSE = {"id": "id", "encoders": on("phrase", "hash", layout="sparse", tokens=True, buckets=3, signed=True)}
 AWKWARD = [
@@ -119,42 +89,52 @@ AWKWARD = [
 ]
 
 
+def texts(rows, key):
+    return rows.set_index(key).sort_index().filter(["band", "uid"]).astype("string").reset_index(drop=True)
+
+
 @on_both
 def test_every_encoder_and_scheme_gives_what_sqlenc_gives(engine, tmp_path):
     assert {each["type"] for spec in SPECS.values() for each in spec["encoders"]} == set(TYPES)
     assert {spec["training"]["scheme"] for spec in SPECS.values()} == {s["scheme"] for s in samples.SCHEMES.values()}
     project, frame, new = Project(engine, tmp_path), samples.sample(), samples.new_rows()
+    new["moment"] = samples.sample(5, len(new))["moment"] + pd.Timedelta(days=4)  # some are after the last of `frame`
     engine.put(frame, "history"), engine.put(new, "today")
     names = {
-        name: project.export(name, spec, frame, "history", "today", max_unseen=1).name for name, spec in SPECS.items()
+        name: project.export(
+            name, spec, frame, "history", "today", max_unseen=1, dialect=dialect, score_sample=new
+        ).name
+        for (name, spec), dialect in zip(SPECS.items(), itertools.cycle([BOTH, engine.name]))
     }
     project.export("sparse", SPARSE, frame, "history", "today", incremental=True)
-    # An engine that allows few joins, and no WITH inside another.
-    limits = f"{{% set parent = '{engine.name}' %}}{{% set max_joins = 1 %}}{{% set nests_with = false %}}"
+    # An engine that allows few joins.
+    limits = f"{{% set parent = '{engine.name}' %}}{{% set max_joins = 1 %}}"
     (limited := tmp_path / "limited.sql").write_text(limits)
     staged = {"id": "id", "keep": "none", "encoders": on("shop", "count") + on("member", "count", unseen="error")}
     project.export("staged", staged, frame, "history", "today", dialect=str(limited), max_unseen=1)
     key, column, kept = 'the {{ "id" }}', 'it\'s {% a %} "column"', "{# kept"
     text = pd.DataFrame({key: range(len(AWKWARD)), column: AWKWARD, kept: 1})
     awkward = {"id": key, "encoders": on(column, "one_hot", "hash")}
-    project.export("{{ awkward }}", awkward, text, engine.put(text), engine.put(text), incremental=True)
+    project.export("{{ awkward }}", awkward, text, engine.put(text), engine.put(text), incremental=True, dialect=BOTH)
 
-    statuses = project.run("build")
-    assert set(statuses.values()) == {"success", "pass"}
+    assert_green(project.run("build"))
 
     manifest = project.manifest()
     for name, spec in SPECS.items():
         own = sqlenc.Encoder(spec)
         for output, expected in [("train", own.fit_transform(frame)), ("scored", own.transform(new))]:
             table = f"{names[name]}_{output}"
-            assert_same(engine.get(table), expected, spec["id"])
+            found, first = engine.get(table), np.ravel(spec["id"])[-1]
+            pd.testing.assert_frame_equal(*(texts(rows, first) for rows in (found, expected)))
+            assert_same(*(rows.drop(columns=texts(rows, first).columns) for rows in (found, expected)), first)
             assert list(manifest[table]["columns"]) == list(expected.columns)
             assert all(each["description"] for each in manifest[table]["columns"].values())
     assert "(kfold, folds: 3, seed: 7)" in manifest["kfold_train"]["columns"]["shop_target"]["description"]
+    assert "as of the row's time." in manifest["timed_scored"]["columns"]["city_count"]["description"]
+    assert "all other rows" in manifest["kfold_train"]["columns"]["shop_count"]["description"]
     for name, node in manifest.items():
         assert len(name) + len("__dbt_backup") * (node["resource_type"] == "model") <= 63
 
-    assert {"staged__score_part", "staged__score_scan_unseen"} <= set(manifest)
     assert_same(engine.get("staged_scored"), sqlenc.Encoder(staged).fit(frame).transform(new))
 
     expected = sorted(Fitted(engine, SPARSE, frame).score(new).itertuples(index=False))
@@ -171,50 +151,86 @@ def test_every_encoder_and_scheme_gives_what_sqlenc_gives(engine, tmp_path):
         assert described[each.name]["description"].startswith(each.description)
 
 
+TEAM = {
+    "contract": True,
+    "access": "public",
+    "meta": {"owner": "risk", "sla": {"hours": 1e-05, "on_call": [None, "no"]}},
+    "config": {"tags": "nightly"},
+    "columns": {"shop_target": {"description": "Ours.", "data_tests": ["not_null"]}},
+    "train": {"columns": {"price": {"tests": [{"not_null": {"name": "ours", "config": {"where": "id = 0"}}}]}}},
+}
+
+
 @on_both
-def test_empty_then_fit_then_score_daily_then_refit(engine, tmp_path):
-    project, frame, new = Project(engine, tmp_path), samples.sample(), samples.new_rows()
-    spec = samples.spec("kfold", "regression", encoders=on("shop", "target") + on("tags", "multi_hot"))
+def test_one_export_through_three_days_a_failed_refit_and_a_change_of_spec(engine, tmp_path):
+    project, new = Project(engine, tmp_path), samples.new_rows()
+    frame = samples.sample().pipe(lambda rows: rows.assign(price=rows["price"].mask(rows["id"] == 0, 20)))
+    spec = samples.spec("kfold", "regression", encoders=on("shop", "target")) | {"keep": ["price"], "dbt": TEAM}
     sparse = SPARSE | {"encoders": on("shop", "hash", layout="sparse")}
-    engine.put(frame, "history"), engine.put(new[:10], "today")
-    project.export("daily", spec, frame, "history", "today", incremental=True, max_unseen=1)
-    project.export("whole", spec | {"encoders": on("shop", "count")}, frame, "history", "today", max_unseen=1)
-    project.export("sparse", sparse, frame, "history", "today", incremental=True)
-    own = sqlenc.Encoder(spec)
-    columns = list(own.fit_transform(frame).columns)
+    options = {"incremental": True, "max_unseen": 1, "dialect": BOTH}
+    engine.put(frame, "history"), engine.put(new[:8], "today"), engine.put(new[20:], "backlog")
+    project.export("daily", spec, frame, "history", "today", "backlog", **options)
+    project.export("kept", spec | {"dbt": None}, frame, "history", "today", on_refit="keep", **options)
+    project.export("sparse", sparse, frame, "history", "today", **options)
+    own = sqlenc.Encoder(spec | {"keep": "none"})
+    trained = own.fit_transform(frame)
 
-    def build(*arguments):
-        statuses = project.run("build", *arguments)
-        assert set(statuses.values()) == {"success", "pass"}
-        scored = engine.get("daily_scored").set_index("id")
-        return statuses, scored.drop(columns="fitted_at").reset_index(), scored["fitted_at"]
+    def scored(table="daily_scored"):
+        return engine.get(table).drop(columns="fitted_at")
 
-    _, scored, _ = build("--empty")
-    for table in (scored, engine.get("daily_train")):
-        assert (len(table), list(table.columns)) == (0, columns)
+    def stamps():
+        return engine.get("daily_scored").set_index("id")["fitted_at"]
 
-    _, scored, first = build()
-    assert_same(scored, own.transform(new[:10]))
+    assert_green(project.run("build", "--empty", "--select", "tag:nightly"))
+    assert (len(scored()), list(scored().columns)) == (0, list(trained.columns))
+
+    assert_green(results := project.run("build"))
+    assert_same(engine.get("daily_train").drop(columns="price"), trained)
+    assert_same(scored(), own.transform(new[:8]))
+    assert_same(scored("daily_scored_backlog"), own.transform(new[20:]))
+    assert {"ours", "not_null_daily_scored__shop_target_"} <= set(results)
+    first, manifest = stamps().iloc[0], project.manifest()
+    config = manifest["daily_scored"]["config"]
+    assert (config["contract"]["enforced"], config["access"], config["meta"]) == (True, "public", TEAM["meta"])
+    assert manifest["daily_train"]["columns"]["shop_target"]["description"] == "Ours."
+    assert not [hook for node in manifest.values() for hook in node["config"].get("pre-hook", ())]
 
     # Scoring never reads the training table: it may change, or even go. Nor are rows scored a second time.
-    changed = frame.assign(price=frame["price"] * 2)
     engine.query("drop table history")
-    project.replace("today", new[5:].assign(shop=new["shop"].mask(new.index < 10, "b")))
-    statuses, scored, stamps = build("--select", "tag:sqlenc_score")
-    assert all("_score" in name for name in statuses)
-    assert_same(scored, own.transform(new))
-    assert set(stamps) == set(first)
-    assert len(engine.get("whole_scored")) == len(new[5:])
-    assert sorted(engine.get("sparse_scored")["id"]) == sorted(new["id"])
+    project.replace("today", new[4:16].assign(shop=new["shop"].mask(new.index < 8, "b")))
+    assert_green(project.run("build", "--select", "tag:sqlenc_score"))
+    assert_same(scored(), own.transform(new[:16]))
+    assert sorted(engine.get("sparse_scored")["id"]) == sorted(new["id"][:16])
 
-    # A refit scores anew every row that the source still has.
-    engine.put(changed, "history")
-    project.replace("today", new[5:])
-    _, scored, stamps = build("--select", "tag:daily_fit", "tag:daily_score")
-    refitted = sqlenc.Encoder(spec).fit(changed)
-    assert differences(refitted.transform(new), own.transform(new))
-    assert_same(scored, pd.concat([own.transform(new[:5]), refitted.transform(new[5:])]))
-    assert set(stamps[stamps == first.iloc[0]].index) == set(new["id"][:5])
+    # A refit fails at the last moment, on the team's own test. The third day is scored from the old fit.
+    changed = frame.assign(price=frame["price"] * 2)
+    project.replace("history", changed.assign(price=changed["price"].mask(changed["id"] == 0)))
+    results = project.run("build", "--select", "tag:daily_fit")
+    assert (having(results, "fail"), having(results, "skipped")) == ({"ours"}, {"daily__fitted"})
+    project.replace("today", new[4:])
+    assert_green(project.run("build", "--select", "daily__score_checks", "daily_scored"))
+    assert_same(scored(), own.transform(new))
+    assert set(stamps()) == {first}
+
+    # A changed spec cannot be scored from the old fit, not even without the tests.
+    centred = spec | {"encoders": on("shop", "target", center=True)}
+    project.export("daily", centred, frame, "history", "today", **options)
+    results = project.run("build", "--select", "tag:daily_score")
+    assert having(results, "fail") == {"daily__score_checks__needs_a_refit"}
+    project.run("run", "--select", "daily_scored", errors=["daily_scored"])
+    assert_same(scored(), own.transform(new))
+
+    # A refit scores anew every row that the source still has, unless they are to be kept.
+    project.replace("history", changed)
+    assert_green(project.run("build", "--exclude", "tag:sparse_fit", "tag:sparse_score"))
+    refitted, plain = (sqlenc.Encoder(each | {"keep": "none"}).fit(changed) for each in (centred, spec))
+    assert differences(plain.transform(new), own.transform(new))
+    assert_same(scored(), pd.concat([own.transform(new[:4]), refitted.transform(new[4:])]))
+    assert set(stamps()[stamps() == first].index) == set(new["id"][:4])
+    assert_same(scored("kept_scored"), pd.concat([own.transform(new[:16]), plain.transform(new[16:])]))
+
+    shutil.copy(EXAMPLES / "dbt" / ".sqlfluff", tmp_path)
+    lint(tmp_path, "--dialect", ADAPTERS[engine.name], "models/daily")
 
 
 GOOD = pd.DataFrame(
@@ -243,11 +259,11 @@ REFUSED = {
     "constant": ({}, GOOD.assign(y=1), "checks__y_never_varies"),
     "empty": ({"encoders": on("c", "count")}, GOOD[:0].astype({"c": "string"}), "checks__has_no_rows"),
     "third": ({"target": {"column": "y", "task": "binary"}}, GOOD.assign(y=[0, 1, 2] * 4), "checks__y_has_new_classes"),
-    "one_fold": ({"training": {"group": "g"}}, GOOD.assign(g="g"), "split_checks__check_folds"),
+    "one_fold": ({"training": {"group": "g"}}, GOOD.assign(g="g"), "steps__failed_folds"),
     "late": (
         {"training": {"scheme": "holdout", "time": "t", "cutoff": 6}},
         GOOD.assign(t=7),
-        "split_checks__check_cutoff",
+        "steps__failed_cutoff",
     ),
 }
 
@@ -276,33 +292,30 @@ def test_a_test_fails_when_its_condition_is_broken(engine, tmp_path):
     folded = base | {"target": "amount", "training": {"fold_column": "g"}, "encoders": on("c", "joint", passes=1)}
     project.export("folded", folded, GOOD, engine.put(grown))
 
+    zips = {"id": "id", "encoders": on("t", "count")}
+    padded = engine.put(GOOD.assign(t=["007", "7", "07"] * 4))
+    project.export("padded", zips, GOOD, padded)
+    project.export("later", zips, GOOD, good, padded, max_unseen=1)
+
     statuses = project.run("build")
     assert having(statuses, "fail") == {
+        "padded__fit_checks__t_is_no_plain_integer",
+        "later__score_checks__t_is_no_plain_integer",
         *(f"{name}__fit_{test}" for name, (_, _, test) in REFUSED.items()),
         "strict__score_checks__check_seen_c_count",
         "folded__fit_checks__g_has_new_folds",
     }
     assert having(statuses, "warn") == {
-        "drift__score_checks__c_unseen_share",
+        "drift__score_checks__c_unseen_percent",
         "stale__fit_checks__plan_has_new_classes",
         *(f"stale__fit_checks__{stem}_vocabulary_is_stale" for stem in ("g", "digits", "c")),
     }
     # An error comes before any fitted table or output is replaced. A warning stops nothing.
-    kept = {f"{name}{table}" for name in REFUSED for table in ("__stats", "_train")}
+    kept = {f"{name}{table}" for name in REFUSED for table in ("__fitted", "_train")}
     assert {*kept, "strict_scored"} <= having(statuses, "skipped")
     assert {"drift_scored", "stale_train"} <= having(statuses, "success")
-
-    for table in ("drift__stats", "drift_train"):
-        engine.query(f"insert into {table} select * from {table} limit 1")
-    engine.query("delete from drift_scored where id = 0")
-    engine.query("update drift_scored set id = null where id = 1")
-    assert having(project.run("test", "--select", "tag:drift_fit", "tag:drift_score"), "fail") == {
-        "drift__fit_audit__stats_repeats_keys",
-        "drift__fit_audit__rows_gained_or_lost",
-        "drift_train__id_unique",
-        "drift__score_audit__rows_gained_or_lost",
-        "drift_scored__id_not_null",
-    }
+    assert statuses["drift__score_checks__c_unseen_percent"]["failures"] == 25  # 3 rows of 12
+    assert statuses["padded__fit_checks__t_is_no_plain_integer"]["failures"] == 8
 
 
 @on_duckdb
@@ -311,16 +324,15 @@ def test_a_stand_alone_project_builds_from_a_table_and_a_file(engine, tmp_path):
     new.to_csv(path := tmp_path / "new.csv", index=False)
     table = f"main.{engine.put(GOOD)}"
     export(spec, table, out=tmp_path / "dbt", project=True, train=table, score=path, score_sample=path, db=engine.db)
-    assert set(dbt(tmp_path / "dbt", "build").values()) == {"success", "pass"}
+    assert_green(dbt(tmp_path / "dbt", "build"))
     assert_same(engine.get("alone_scored"), sqlenc.Encoder(spec).fit(GOOD).transform(new))
 
 
-def test_the_example_is_current_and_builds(tmp_path):
+def test_the_example_is_current_and_builds_and_passes_sqlfluff(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples", ignore=shutil.ignore_patterns("target", "logs", "*.duckdb"))
     root = tmp_path / "examples" / "dbt"
-    command = next(line for line in (root / "README.md").read_text().splitlines() if line.startswith("sqlenc dbt"))
-    checked = subprocess.run([sys.executable, "-m", *command.split(), "--check"], cwd=root, capture_output=True)
-    assert checked.returncode == 0, f"{checked.stderr.decode()}\nIn examples/dbt, run: {command}"
-    statuses = dbt(root, "build")
-    assert set(statuses.values()) == {"success", "pass"}
-    assert {"flights_train", "flights_scored"} <= set(statuses)
+    (done,) = export_again(root, check=True)
+    assert not done.changed, f"{done.diff}\nRun `make examples`."
+    assert_green(results := dbt(root, "build"))
+    assert {"flights_train", "flights_scored"} <= set(results)
+    lint(root, "models/features")

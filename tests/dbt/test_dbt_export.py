@@ -1,6 +1,7 @@
 """What an export does to a folder. Nothing here runs dbt."""
 
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,9 +12,13 @@ from ruamel.yaml import YAML
 import samples
 import sqlenc
 from sqlenc.cli import commands
-from sqlenc.dbt import export, folder
+from sqlenc.compiler.dialects import dialect_names, get_dialect
+from sqlenc.dbt import export, export_again, folder
+from sqlenc.dbt.layout import lay_out
+from sqlenc.dbt.targets import one_model
 from sqlenc.dbt.text import inert, yaml
 
+FLIGHTS = Path(__file__).parents[2] / "examples" / "flights"
 ROWS = pd.DataFrame({"id": range(8), "a": list("xxyyzzxy"), "b": list("pq") * 4, "y": [0, 1, 1, 0, 1, 0, 0, 1]})
 SPEC = {"name": "clicks", "id": "id", "target": "y", "encoders": [{"type": "target", "columns": ["a", "b"]}]}
 FEWER = SPEC | {"encoders": [{"type": "count", "columns": ["a"]}]}
@@ -39,8 +44,8 @@ def contents(root):
 def sources(root):
     return [
         (path.parent.name, source["name"], table["name"])
-        for path in sorted(root.rglob("sources.yml"))
-        for source in YAML().load(path)["sources"]
+        for path in sorted(root.rglob("schema.yml"))
+        for source in YAML().load(path).get("sources", ())
         for table in source["tables"]
     ]
 
@@ -71,33 +76,30 @@ def test_a_checkout_with_other_line_ends_is_current(models):
 def test_only_the_specs_own_files_are_removed(models, tmp_path_factory):
     home = write(models).folder
     write(models, SPEC | {"name": "clicks_fit"})
-    shutil.copy(home / "fitted" / "clicks__smoothing.sql", home / "fitted" / "my_copy.sql")
+    shutil.copy(home / "clicks_scored.sql", home / "my_copy.sql")
     (home / "notes.yml").write_text("version: 2\n")
     theirs = {
         name: text
         for name, text in contents(models).items()
         if name.startswith("clicks_") or "my_" in name or "notes" in name
     }
-    assert home / "fitted" / "clicks__smoothing.sql" in write(models, FEWER, score=None).removed
+    assert home / "clicks_scored.sql" in write(models, FEWER, score=None).removed
     write(fresh := tmp_path_factory.mktemp("fresh"), FEWER, score=None)
     assert contents(models) == contents(fresh) | theirs
 
 
-@pytest.mark.parametrize("obstacle", ["file", "link", "folder", "namesake", "parent"])
+@pytest.mark.parametrize("obstacle", ["file", "link", "folder", "namesake"])
 def test_what_is_in_the_way_stops_the_whole_export(models, obstacle):
-    write(models, FEWER | {"name": "Clicks" if obstacle == "namesake" else "clicks"})
-    path = models / "clicks" / "fitted" / "clicks__smoothing.sql"
+    write(models, FEWER | {"name": "Clicks" if obstacle == "namesake" else "clicks"}, score=None)
+    path = models / "clicks" / "clicks_scored.sql"
     if obstacle == "file":
         path.write_text("select 1")
     elif obstacle == "link":
         path.symlink_to(models / "nowhere")
     elif obstacle == "folder":
         path.mkdir()
-    elif obstacle == "parent":  # met only after other files have been written
-        shutil.rmtree(models / "clicks" / "steps")
-        (models / "clicks" / "steps").write_text("mine")
     before = contents(models)
-    with pytest.raises(sqlenc.DataError, match="Nothing was changed" if obstacle == "parent" else "did not write"):
+    with pytest.raises(sqlenc.DataError, match="did not write"):
         write(models)
     assert contents(models) == before
 
@@ -141,22 +143,80 @@ def test_a_spec_with_types_needs_no_sample(models):
     assert export(typed, out=models, train="history", dialect="postgresql").changed
 
 
-def test_a_spec_with_every_option_refers_only_to_its_own_models(models):
-    frame = samples.sample()
-    spec = samples.spec("kfold", "multiclass", "copies") | {"name": "wide"}
-    spec["encoders"] += samples.code_encoders()
-    done = export(spec, frame, out=models, train="history", score="today", dialect="postgresql", incremental=True)
-    names, used = [path.stem for path in done.written if path.suffix == ".sql"], set()
+class Relation(str):
+    def render(self):
+        return self
 
-    class Relation(str):
-        def render(self):
-            return self
 
-    for path in done.written:
-        context = {"config": lambda **_: "", "is_incremental": lambda: True, "run_started_at": samples.START}
-        Template(path.read_text()).render(ref=lambda name: used.add(name) or Relation(name), **context)
-    assert len(set(names)) == len(names)
-    assert used - set(names) == {"history", "today"}
+def rendered(path, adapter):
+    """A model's words, as dbt would give them to an adapter."""
+    context = {"is_incremental": lambda: True, "run_started_at": samples.START, "this": "this", "ref": Relation}
+    return Template(path.read_text()).render(target={"type": adapter}, **context).split()
+
+
+def entries(done, adapter=""):
+    text = (done.folder / "schema.yml").read_text().replace("{{ this }}", "this")
+    found = YAML(typ="safe").load(Template(text).render(target={"type": adapter}))
+    return {model["name"]: model for model in found["models"]}
+
+
+def test_an_export_for_several_engines_is_each_ones_own(models):
+    spec = samples.spec("window", "binary", encoders=[{"type": kind, "columns": "shop"} for kind in ("woe", "hash")])
+    adapters = {"spark": "spark", "trino": "trino", "mssql": "sqlserver", "clickhouse": "clickhouse"}
+    options = {"train": "history", "score": "today", "incremental": True}
+    whole = export(spec, samples.sample(), out=models, dialect=list(adapters), **options)
+    for dialect, adapter in adapters.items():
+        alone = export(spec, samples.sample(), out=models / dialect, dialect=dialect, **options)
+        for path in alone.folder.glob("*.sql"):
+            assert rendered(whole.folder / path.name, adapter) == rendered(path, adapter)
+        config = entries(whole, adapter)["model_scored"]["config"]
+        assert config["incremental_strategy"] == ("merge" if dialect in ("spark", "trino") else "delete+insert")
+        assert any(config["pre_hook"]) == (dialect == "clickhouse")
+
+
+def test_a_line_break_in_a_literal_never_gets_a_choice_or_an_indent():
+    lines = one_model({"a": ["select", "'x\ny'"], "b": ["select", "'x\nz'"]})
+    assert "'x\nz'" in Template("\n".join(lines)).render(target={"type": "b"})
+
+
+@pytest.mark.parametrize("dialect", dialect_names())
+def test_the_layout_leaves_literals_and_names_alone(dialect):
+    d = get_dialect(dialect)
+    texts = ["a  (b, case\n  end", "it's  \\", "\\'  -- x", '"  `  ]  [', "from  x) " * 30]
+    words = [spell(text) for text in texts for spell in (d.text, lambda x: d.quote(x.replace("\n", "")))]
+    lines = lay_out(f"select f({', '.join(words)}) as x from t", d, str)
+    assert len(lines) > 3
+    assert [word for word in words if word not in "\n".join(lines)] == []
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "postgresql", "duckdb,postgresql"])
+def test_exports_are_small(models, dialect):
+    def size(done):
+        return len(done.written), sum(path.read_text().count("\n") for path in done.folder.glob("*.sql"))
+
+    options = {"out": models, "train": "raw.flights", "score": "raw.today", "dialect": dialect}
+    files, lines = size(export(FLIGHTS / "flights.yml", FLIGHTS / "flights.csv", **options))
+    assert files <= 8
+    assert lines <= 450
+    one = SPEC | {"encoders": [{"type": "target", "columns": "a", "smoothing": 10}]}
+    assert size(write(models, one, dialect=dialect))[1] <= 150
+
+
+def test_changing_the_columns_changes_no_files_name(models):
+    before = set(write(models).written)
+    joint = [{"type": "joint", "columns": ["a", "b"]}, {"type": "ordinal", "columns": "b"}]
+    for spec in (FEWER, SPEC | {"encoders": joint}):
+        assert not write(models, spec).removed
+        assert set((models / "clicks").iterdir()) == before
+
+
+def test_the_dbt_block_changes_neither_the_model_nor_the_fit(models):
+    spec = sqlenc.Spec.load(SPEC | {"dbt": {"meta": {"owner": "risk"}}})
+    assert "risk" not in sqlenc.Encoder(spec).fit(ROWS).model.to_json()
+    write(models)
+    done = write(models, spec)
+    assert [path.name for path in done.written] == ["schema.yml"]
+    assert {model["config"]["meta"]["owner"] for model in entries(done).values()} == {"risk"}
 
 
 @pytest.mark.parametrize(
@@ -173,7 +233,19 @@ def test_a_spec_with_every_option_refers_only_to_its_own_models(models):
         ({"score_sample": ROWS[["id", "a"]]}, "no column 'b'"),
         ({"score_sample": ROWS[["a", "b"]], "incremental": True}, "no column 'id'"),
         ({"spec": SPEC | {"id": None}}, "unique key"),
-        ({"dialect": "mssql", "incremental": True}, "does not allow"),
+        ({"dialect": "duckdb,duckdb"}, "twice"),
+        ({"dialect": "duckdb,postgres"}, "postgresql"),
+        ({"train": "rows.csv", "dialect": "duckdb,postgresql"}, "only DuckDB"),
+        ({"score": ["today", "today"]}, "twice"),
+        ({"score": ["a", "b", "c"], "score_sample": [ROWS, ROWS]}, "one for each"),
+        ({"on_refit": "keep"}, "Add --incremental"),
+        ({"on_refit": "drop", "incremental": True}, "rescore or keep"),
+        ({"spec": SPEC | {"dbt": {"columns": {"a_targit": {}}}}}, "dbt.columns.a_targit.*a_target"),
+        ({"spec": SPEC | {"dbt": {"scored": {"columns": {"y": {}}}}}}, "clicks_scored has no such column"),
+        ({"spec": SPEC | {"dbt": {"config": {"materialized": "view"}}}}, "cannot be set"),
+        ({"spec": SPEC | {"dbt": {"config": {"alias": "x"}}}}, "one `alias`"),
+        ({"spec": SPEC | {"dbt": {"contrct": True}}}, "contract"),
+        ({"spec": SPEC | {"dbt": {"train": {"acess": "public"}}}}, "access"),
         ({"max_unseen": 20}, "from 0 to 1"),
         ({"max_unseen": float("nan")}, "from 0 to 1"),
     ],
@@ -191,21 +263,56 @@ def test_the_folder_must_suit_the_project(models):
         write(models.parent, project=True)
 
 
-def test_check_fails_while_the_folder_is_stale(models, monkeypatch):
+def run(*arguments, **environment):
+    return CliRunner().invoke(commands, ["dbt", *arguments], env=environment)
+
+
+@pytest.fixture
+def files(models, monkeypatch):
+    """A spec and its sample, in the current folder, which is the project's."""
     monkeypatch.chdir(models.parent)
-    ROWS.to_csv("rows.csv", index=False)
+    ROWS.to_csv("my rows.csv", index=False, sep="\t")
     YAML().dump(SPEC | {"encoders": [{"type": "one_hot", "columns": ["a"]}]}, models.parent / "spec.yml")
+    return ["spec.yml", "my rows.csv", "--out", "models", "--train", "t", "--delimiter", "tab"]
 
-    def run(*more):
-        return CliRunner().invoke(commands, ["dbt", "spec.yml", "rows.csv", "--out", "models", "--train", "t", *more])
 
-    assert run("--check").exit_code == 1
+def test_check_needs_no_flags_and_says_what_differs(models, files, monkeypatch):
+    assert run(*files, "--check").exit_code == 1
+    assert "Found no export" in run("--check").stderr
     assert contents(models) == {}
-    assert "Frozen into the models: the 3 categories of a" in run().stderr
-    assert run("--check").exit_code == 0
+    more = ["--score", "a", "--score", "raw.b", "--incremental", "--on-refit", "keep", "--max-unseen", "0", "--null=-"]
+    made = run(*files, *more, SQLENC_DB="postgresql://me:secret@127.0.0.1:1/shop")
+    assert "Frozen into the models: the 3 categories of a" in made.stderr
+    recorded = (models / "clicks" / "schema.yml").read_text()
+    assert "--dialect postgresql" in recorded
+    assert "secret" not in recorded
+
+    monkeypatch.chdir(models)
+    assert [run(*place, "--check").exit_code for place in ([], ["clicks"], ["../spec.yml"])] == [0, 0, 0]
     with (models / "clicks" / "clicks_train.sql").open("a") as file:
         file.write("limit 1")
     checked = run("--check")
     assert (checked.exit_code, checked.stdout) == (1, "")
     assert "clicks_train.sql" in checked.stderr
+    assert "\n-limit 1\n" in checked.stderr
     assert "schema.yml" not in checked.stderr
+    assert [run().exit_code, run("--check").exit_code] == [0, 0]
+    assert "needs SPEC, --out and --train" in run("--incremental").stderr
+
+
+def test_an_export_is_repeated_where_it_now_lies(models, files):
+    run(*files)
+    (models / "features").mkdir()
+    (models / "clicks").rename(models / "features" / "clicks")
+    (done,) = export_again()
+    assert done.written == (Path("models/features/clicks/schema.yml"),)
+    assert not (models / "clicks").exists()
+
+
+def test_an_export_that_cannot_be_repeated_says_so(models, files):
+    run(*files)
+    path = models / "clicks" / "schema.yml"
+    path.write_text(path.read_text().replace("--train", "--trian"))
+    assert "damaged command" in run("--check").stderr
+    write(models)
+    assert "records no command" in run("--check").stderr
