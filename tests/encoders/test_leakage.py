@@ -5,9 +5,12 @@ protected rows stayed as they were and that the alteration reached the others.
 """
 
 import datetime
+import random
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import reference
 import samples
@@ -110,3 +113,38 @@ def test_scoring_reads_neither_a_label_nor_another_row(engine):
     assert list(scored["id"]) == sorted(frame["id"])
     few = frame.head(5).assign(price="not a number", copies=-1)
     assert_same(model.score(few), scored[scored["id"].isin(few["id"])])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_row_at_or_after_a_time_changes_the_features_up_to_it(engine, seed):
+    """Whether the rows are trained on or scored afterwards, and whatever is done to the later ones."""
+    rng, task = random.Random(seed), list(samples.TARGETS)[seed]
+    training = {"scheme": "expanding", "time": "tick", "as_of": "row"}
+    encoders = samples.timed_encoders(task, rng.randint(1, 3), rng.randint(4, 9), rng.randint(1, 3))
+    frame, spec = samples.sample(70 + seed), samples.spec(training, task, samples.WEIGHTS[2 - seed], encoders)
+    now = sorted(frame["tick"])[rng.randrange(20, 40)]
+    changed = relabel(frame, frame["tick"] >= now)
+    changed.loc[frame["tick"] >= now, "copies"] += 2
+    changed.loc[frame["tick"] > now, ["shop", "colour", "size"]] = ["b", "pink", 7]
+    newcomers = samples.sample(80 + seed, 12).assign(id=range(-20, -8), tick=[now, now + 1, now + 50] * 4)
+    before, after = Fitted(engine, spec, frame), Fitted(engine, spec, pd.concat([changed, newcomers]))
+    assert_shielded(before.train, after.train, frame["id"][frame["tick"] <= now])
+    assert_shielded(before.score(frame), after.score(frame), frame["id"][frame["tick"] <= now])
+
+
+def test_no_label_of_a_fold_reaches_it_through_an_aggregate(engine):
+    encoders = [{"type": "aggregate", "columns": ["shop"], "of": ["price", "size"], "stats": samples.SUMMARIES[:5]}]
+    frame, spec = samples.sample(14), samples.spec("kfold", "regression", encoders=encoders)
+    fold = pd.Series(reference.folds(spec, frame)) == 0
+    before, after = Fitted(engine, spec, frame), Fitted(engine, spec, relabel(frame, fold))
+    assert_shielded(before.train, after.train, frame["id"][fold])
+
+
+def test_scoring_past_rows_learns_nothing_from_labels_that_are_noise(engine):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": range(2000), "c": rng.integers(300, size=2000), "y": rng.integers(2, size=2000)})
+    spec = {"target": "y", "training": {"scheme": "expanding", "time": "t"}}
+    model = Fitted(engine, spec | {"encoders": [{"type": "target", "columns": ["c"], "prior": 0.5}]}, frame)
+    with_times, without = (model.score(rows)["c_target"] for rows in (frame, frame.drop(columns="t")))
+    assert roc_auc_score(frame["y"], with_times) == pytest.approx(0.5, abs=0.04)
+    assert roc_auc_score(frame["y"], without) > 0.68

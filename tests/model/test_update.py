@@ -83,32 +83,114 @@ def test_a_batch_need_not_hold_every_class_or_any_label(engine):
     assert_same(model.score(frame), reference.score(TOTALS | {"id": "id"}, frame, frame))
 
 
-def test_a_batch_with_the_same_ids_is_skipped(engine):
+def assert_refused(model, rows, message, **options):
+    generation = model.encoder.generation
+    with pytest.raises(sqlenc.DataError, match=f"(?s){message}"):
+        model.update(rows, **options)
+    model.reload()
+    assert model.encoder.generation == generation
+
+
+def test_an_exact_repeat_or_an_empty_batch_is_skipped(engine):
     model = Fitted(engine, TOTALS, FIRST)
-    assert model.update(SECOND) is True
+    assert model.update(SECOND, batch="Monday's") is True
     assert model.update(THIRD) is True
     model.reload()
-    assert model.update(SECOND[::-1]) is False
+    assert model.update(SECOND[::-1], batch="Monday's") is False
+    assert model.update(SECOND) is False
+    assert model.update(THIRD, batch="again") is False
     assert model.update(FIRST) is False
+    assert model.update(FIRST[:0]) is False
     assert_totals(model, AFTER_THIRD)
 
 
-def test_a_batch_with_the_same_label_is_skipped(engine):
+def test_ids_that_restart_in_each_batch_are_refused(engine):
     model = Fitted(engine, TOTALS, FIRST)
-    assert model.update(SECOND, batch="Monday's") is True
-    model.reload()
-    assert model.update(THIRD, batch="Monday's") is False
+    assert_refused(model, FIRST.assign(c=["z", "b", "a"]), r"\b3\b.*\bid", batch="Tuesday's")
+    assert_refused(model, FIRST.assign(y=[4.0, 9.0, 2.0]), r"\b3\b.*relabel")  # the same values, in other rows
+    assert_totals(model, AFTER_FIRST)
+
+
+def test_a_used_label_with_more_rows_or_other_rows_is_refused(engine):
+    model = Fitted(engine, TOTALS, FIRST)
+    model.update(SECOND, batch="Monday's")
+    assert_refused(model, pd.concat([SECOND, THIRD]), "Monday's", batch="Monday's")
+    assert_refused(model, THIRD, "Monday's", batch="Monday's")
     assert_totals(model, AFTER_SECOND)
     assert model.update(THIRD, batch="Tuesday's") is True
     assert_totals(model, AFTER_THIRD)
 
 
-def test_without_ids_or_labels_every_batch_counts():
-    encoder = sqlenc.Encoder(TOTALS)
-    encoder.fit(FIRST.drop(columns="id"))
-    for batch in (THIRD, SECOND[:1], SECOND[1:]):
-        assert encoder.update(batch.drop(columns="id")) is True
+def test_counted_rows_beside_a_new_one_are_refused(engine):
+    rows = pd.DataFrame({"id": range(101), "c": "a", "y": 2.5})
+    model = Fitted(engine, TOTALS, rows[:100])
+    assert_refused(model, rows, r"\b100\b.*relabel")
+    assert_refused(model, rows[63:100], r"\b37\b")
+    assert model.update(rows, relabel=True) is True
+    assert_totals(model, [[101, 2.5], [0, 2.5], [0, 2.5]])
+
+
+def test_without_ids_a_retry_is_skipped_unless_it_has_a_new_label(engine):
+    encoder = sqlenc.Encoder(TOTALS | {"name": "m"}, engine.db).fit(engine.put(FIRST.drop(columns="id")))
+
+    def add(rows, **options):
+        return encoder.update(engine.put(rows.drop(columns="id")), **options)
+
+    assert [add(FIRST), add(SECOND), add(SECOND[::-1]), add(THIRD)] == [False, True, False, True]
     assert_close(encoder.transform(PROBE), AFTER_THIRD)
+    assert [add(THIRD, batch="twin"), add(THIRD, batch="twin")] == [True, False]
+    assert_close(encoder.transform(PROBE), [[3, 4], [3, 5], [1, 1]])
+    with pytest.raises(sqlenc.SqlencError, match=r"\bid\b"):
+        add(THIRD, relabel=True)
+
+
+def test_labels_that_come_late_are_refused_and_with_relabel_learned(engine):
+    model = Fitted(engine, TOTALS, FIRST)
+    assert model.update(SECOND.assign(y=float("nan"))) is True
+    assert_refused(model, SECOND, r"\b2\b.*relabel")
+    assert model.update(SECOND, relabel=True) is True
+    assert_totals(model, AFTER_SECOND)
+    model.update(SECOND, relabel=True)  # a retry
+    assert_totals(model, AFTER_SECOND)
+    model.update(SECOND.assign(y=[float("nan"), 5.0]), relabel=True)
+    assert_totals(model, [[3, 3], [1, 9], [1, 5]])
+    assert model.update(SECOND, relabel=True) is True  # it was seen before, but is no longer what the model holds
+    assert_totals(model, AFTER_SECOND)
+
+
+def test_a_relabelled_row_whose_category_has_changed_does_no_harm(engine):
+    """Its old label must not be taken out of a category that never had it."""
+    model = Fitted(engine, TOTALS, FIRST)
+    assert_refused(model, FIRST.assign(c=["a", "b", "b"], y=[2.0, 5.0, 9.0]), r"\b1\b", relabel=True)
+    assert_totals(model, AFTER_FIRST)
+
+
+def test_a_composite_id_is_counted_as_a_whole(engine):
+    model = Fitted(engine, TOTALS | {"id": ["id", "day"]}, FIRST.assign(day="mon"))
+    assert model.update(SECOND.assign(id=[1, 2], day="tue")) is True
+    assert_refused(model, THIRD.assign(id=2, day="tue"), r"\b1\b")
+    assert_close(model.encoder.transform(PROBE), AFTER_SECOND)
+
+
+def test_a_row_far_in_the_future_is_refused_unless_forced(engine):
+    frame, new = samples.sample(82), samples.new_rows()
+    spec = samples.spec("window", "binary", encoders=[{"type": "target", "columns": ["shop"]}])
+    stray = frame[50:].copy()
+    stray.loc[55, "moment"] = pd.Timestamp("2204-03-01")
+    model = Fitted(engine, spec, frame[:50])
+    assert_refused(model, stray, "2204.*force")
+    assert_same(model.score(new), reference.score(spec, frame[:50], new))
+    assert model.update(stray, force=True) is True
+    assert_same(model.score(new), reference.score(spec, pd.concat([frame[:50], stray]), new))
+    model.encoder.rollback()
+    assert model.update(frame[50:].assign(moment=frame["moment"] + pd.Timedelta(days=60))) is True  # only a pause
+
+
+def test_only_a_time_gives_a_batch_its_own_training_rows(tmp_path):
+    encoder = sqlenc.Encoder(TOTALS | {"id": "id", "training": {"scheme": "leave_one_out"}})
+    with pytest.raises(sqlenc.SqlencError, match="expanding"):
+        encoder.fit(pd.concat([FIRST, SECOND])).update(THIRD, out=tmp_path / "rows.parquet")
+    assert (encoder.generation, list(tmp_path.iterdir())) == (1, [])
 
 
 def test_codes_and_columns_never_move(engine):

@@ -4,14 +4,15 @@ For each row it lists the rows that the scheme lets it see, and applies the form
 take a spec as a dict, and give a frame of the id (if the spec has one) and the encoded columns.
 """
 
-import datetime
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 import reference_codes
 import reference_statistics
+import reference_summaries
+import reference_time
 from reference_hashing import hash_columns, mix, row_number
 
 
@@ -24,26 +25,28 @@ class View:
     counted: list  # the rows that the `count` encoder counts
     training: bool = True
     scale: float = 1  # all rows over those that a row sees
+    ending: str = ""  # what the window and the target add to an output's name
+    now: float | None = None  # the time that it is as of
 
 
 class Dataset:
-    """The training rows as dicts, each with its `number` (for hashing), `label` and `weight`."""
+    """The training rows as dicts, each with its `number` (for hashing), `weight`, `time` and `label` of one target."""
 
-    def __init__(self, spec, frame):
-        default = {} if "target" in spec else {"scheme": "in_sample"}
+    def __init__(self, spec, frame, target):
+        default = {} if target else {"scheme": "in_sample"}
         self.options = {"scheme": "kfold", "folds": 5, "seed": 0} | spec.get("training", default)
         weight = spec.get("weight") or {}
         weight = {"column": weight} if isinstance(weight, str) else weight
         self.counts = weight.get("counts", not weight)
         self.by_time = self.options["scheme"] == "expanding" and "time" in self.options
-        target = spec.get("target", {})
-        target = {"column": target} if isinstance(target, str) else target
         self.rows = records(frame)
         for position, row in enumerate(self.rows):
             row["#number"] = row_number(row[spec["id"]]) if "id" in spec else position
             row["#label"] = row[target["column"]] if target else None
-            row["#weight"] = row[weight["column"]] if weight else 1
+            row["#weight"] = row["#given"] = row[weight["column"]] if weight else 1
+            row["#time"] = self.time(row)
             row["#copies"] = row["#weight"] if self.counts else 1
+        self.ticks = reference_time.ticks(self.rows[0].get(self.options.get("time")))
         self.classes = sorted({row["#label"] for row in self.rows} - {None})
         self.task = target.get("task") or self._infer_task()
         if self.task == "binary":
@@ -76,61 +79,53 @@ class Dataset:
         return _copies(self.rows) / (sum(seen) / _copies(self.rows))
 
     def time(self, row):
-        return _instant(row[self.options["time"]])
+        return reference_time.instant(row.get(self.options.get("time")))
+
+    def is_output(self, row):
+        return self.options["scheme"] != "holdout" or row["#time"] >= reference_time.instant(self.options["cutoff"])
+
+    def views(self, encoder, row, training):
+        """One for each of the encoder's windows and half-lives."""
+        if not self.by_time:
+            return [self.training_view(row) if training else View(self.rows, self.rows, self.rows, training=False)]
+        now, latest = self.time(row), max(r["#time"] for r in self.rows)
+        just_after = now is None or (now > latest and self.options.get("as_of") != "row")
+        now = latest if just_after else now
+        spans = reference_time.spans(self.options | encoder, self.rows, now, just_after)
+        return [View(rows, rows, rows, training, ending=ending, now=now) for ending, rows in spans]
 
     def training_view(self, row):
-        """None for a row that is not output."""
         rows, scheme = self.rows, self.options["scheme"]
         rest = [r for r in rows if r is not row]
         if scheme == "kfold":
             own = self.fold(row)
             others = [r for r in rows if self.fold(r) != own]
             return View(others, others, rest, scale=self.fold_scale)
-        if self.by_time:
-            start, end = self._window(self.time(row))
-            earlier = [r for r in rows if self.time(r) < end and (start is None or start <= self.time(r))]
-            return View(earlier, earlier, earlier)
         if scheme == "expanding":
             return View([r for r in rows if self.rank(r) < self.rank(row)], rows, rest)
         if scheme == "leave_one_out":
             return View(rest, rows, rest)
         if scheme == "holdout":
-            cutoff = _instant(self.options["cutoff"])
-            before = [r for r in rows if self.time(r) < cutoff]
-            return (
-                View(before, before, before, scale=_copies(rows) / _copies(before))
-                if self.time(row) >= cutoff
-                else None
-            )
+            before = [r for r in rows if not self.is_output(r)]
+            return View(before, before, before, scale=_copies(rows) / _copies(before))
         assert scheme == "in_sample"
         return View(rows, rows, rows)
 
-    def scoring_view(self):
-        rows = self.rows
-        if self.by_time:
-            start, end = self._window(max(self.time(r) for r in rows))
-            rows = [r for r in rows if self.time(r) <= end and (start is None or start < self.time(r))]
-        return View(rows, rows, rows, training=False)
-
-    def _window(self, now):
-        end = now - _duration(self.options["delay"]) if "delay" in self.options else now
-        return end - _duration(self.options["window"]) if "window" in self.options else None, end
-
 
 def train(spec, frame):
-    data = Dataset(spec, frame)
-    views = [(row, data.training_view(row)) for row in data.rows]
-    return pd.DataFrame([_encode(spec, data, row, view) for row, view in views if view])
+    datasets = _datasets(spec, frame)
+    data = next(iter(datasets.values()))
+    places = [place for place, row in enumerate(data.rows) if data.is_output(row)]
+    return pd.DataFrame([_encode(spec, datasets, data.rows[place], place) for place in places])
 
 
 def score(spec, training_frame, frame):
-    data = Dataset(spec, training_frame)
-    view = data.scoring_view()
-    return pd.DataFrame([_encode(spec, data, row, view) for row in records(frame)])
+    datasets = _datasets(spec, training_frame)
+    return pd.DataFrame([_encode(spec, datasets, row, None) for row in records(frame)])
 
 
 def folds(spec, frame):
-    data = Dataset(spec, frame)
+    data = next(iter(_datasets(spec, frame).values()))
     return [data.fold(row) for row in data.rows]
 
 
@@ -140,32 +135,43 @@ def records(frame):
     ]
 
 
-def _encode(spec, data, row, view):
-    encoded = {spec["id"]: row[spec["id"]]} if "id" in spec else {}
+def _datasets(spec, frame):
+    """One for each target, by its column."""
+    targets = reference_time.listed(spec.get("target", {}))
+    targets = [{"column": target} if isinstance(target, str) else target for target in targets]
+    return {target.get("column"): Dataset(spec, frame, target) for target in targets}
+
+
+def _encode(spec, datasets, row, place):
+    """`place` is a training row's position, and None for a new row."""
+    encoded, first = {spec["id"]: row[spec["id"]]} if "id" in spec else {}, next(iter(datasets))
+
+    def seen(encoder, target):
+        data = datasets[target]
+        own = row if place is None else data.rows[place]
+        return [(data, view, own) for view in data.views(encoder, own, place is not None)]
+
     for encoder in spec["encoders"]:
+        kind = encoder["type"]
         features = [(column,) if isinstance(column, str) else tuple(column) for column in encoder["columns"]]
-        if encoder["type"] == "hash":
+        if kind == "hash":
             encoded |= hash_columns(encoder, features, row)
             continue
         for feature in features:
             name = encoder.get("prefix", "_x_".join(feature))
-            if encoder["type"] in reference_codes.TYPES:
-                encoded |= reference_codes.encode(encoder, feature[0], name, data.rows, row)
+            if kind in reference_codes.TYPES:
+                encoded |= reference_codes.encode(encoder, feature[0], name, datasets[first].rows, row)
+            elif kind in reference_summaries.TYPES:
+                for each in seen(encoder, first):
+                    encoded |= reference_summaries.TYPES[kind](encoder, feature, name, list(datasets), *each)
             else:
-                encoded |= reference_statistics.Cell(encoder, features, feature, name, data, view, row).encode()
+                for target in [first] if kind == "count" else reference_time.listed(encoder.get("target", [*datasets])):
+                    for data, view, own in seen(encoder, target):
+                        named = kind != "count" and len(datasets) > 1
+                        view = replace(view, ending=f"{view.ending}_{target}") if named else view
+                        encoded |= reference_statistics.Cell(encoder, features, feature, name, data, view, own).encode()
     return encoded
 
 
 def _copies(rows):
     return sum(row["#copies"] for row in rows)
-
-
-def _instant(value):
-    return pd.Timestamp(value) if isinstance(value, str | datetime.date) else value
-
-
-def _duration(value):
-    if not isinstance(value, str):
-        return value
-    unit = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}[value[-1]]
-    return datetime.timedelta(**{unit: float(value[:-1])})

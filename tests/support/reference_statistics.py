@@ -27,7 +27,7 @@ class Cell:
 
     def unit(self, rows):
         """What one row's evidence weighs among these rows."""
-        return 1 if self.data.counts or not rows else sum(r["#weight"] ** 2 for r in rows) / weight(rows)
+        return 1 if self.data.counts or not rows else sum(r["#weight"] * r["#given"] for r in rows) / weight(rows)
 
     def size(self, rows):
         return weight(rows) / self.unit(rows)
@@ -47,7 +47,7 @@ class Cell:
         if self.is_unseen and self.encoder.get("unseen") == "missing":
             values = dict.fromkeys(values)
         if "min_count" in self.encoder:
-            values["is_rare"] = int(self.is_rare)
+            values[f"is_rare{self.view.ending}"] = int(self.is_rare)
         return {f"{self.name}_{suffix}": value for suffix, value in values.items()}
 
     def alike(self, rows, feature):
@@ -55,10 +55,11 @@ class Cell:
 
     def targets(self, every_class=False):
         """{suffix: y} for each output."""
+        ending = self.view.ending
         if self.data.task == "regression":
-            return {"": lambda r: r["#label"]}
-        classes = {f"_{spell(c)}": lambda r, c=c: float(r["#label"] == c) for c in self.data.classes}
-        return classes if every_class or self.data.task == "multiclass" else {"": list(classes.values())[-1]}
+            return {ending: lambda r: r["#label"]}
+        classes = {f"{ending}_{spell(c)}": lambda r, c=c: float(r["#label"] == c) for c in self.data.classes}
+        return classes if every_class or self.data.task == "multiclass" else {ending: list(classes.values())[-1]}
 
     def noisy(self, value, suffix):
         if value is None or "noise" not in self.encoder or not self.view.training:
@@ -83,7 +84,7 @@ class Cell:
         )
         self.is_unseen = n == 0
         factor = self.view.scale if self.data.options["scheme"] == "holdout" else 1
-        return {"count": scaled(n * factor, total * factor, self.encoder.get("scale"))}
+        return {f"count{self.view.ending}": scaled(n * factor, total * factor, self.encoder.get("scale"))}
 
     def target(self):
         default = 5 if self.data.by_time else "auto"
@@ -119,7 +120,7 @@ class Cell:
         values = {}
         for stat in self.encoder.get("stats", DEFAULT_STATS):
             for suffix, stats in by_class.items():
-                values.setdefault("total" if stat == "total" else stat + suffix, stats[stat])
+                values.setdefault(stat + (self.view.ending if stat == "total" else suffix), stats[stat])
         return values
 
     def class_counts(self, suffix, y):
@@ -156,9 +157,9 @@ class Cell:
         ]
 
     def quantile(self):
-        y = self.targets()[""]
+        (y,) = self.targets().values()
         return {
-            f"quantile_{q * 100:g}".replace(".", "_"): self.shrink(
+            f"quantile_{q * 100:g}".replace(".", "_") + self.view.ending: self.shrink(
                 self.own,
                 self.weighted_quantile(self.own, q),
                 self.weighted_quantile(self.overall, q),

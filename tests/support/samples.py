@@ -22,6 +22,8 @@ ALL_STATS = [
     *("odds", "log_odds", "odds_ratio", "log_odds_ratio"),
 ]
 
+SUMMARIES = ["sum", "mean", "std", "min", "max", "distinct"]
+
 SHOPS = {"a": 9, "A": 7, None: 6, "a ": 4, "": 3, "é": 3, "null": 2, "東京": 2, "Z": 1, "O'Hare": 1, "b": 1, "n": 1}
 COLOURS = {"red": 8, "blue": 6, None: 4, "green": 4, "amber": 1, "pink": 1}
 PLACES = [
@@ -30,6 +32,8 @@ PLACES = [
 ]
 TAGS = ["news", "news,sport", " sport , art", "art,,art", "tech,news,art", "", None]
 PHRASES = ["the cat", "the  the dog", " Cat\tand\ndog ", "café", "a|b|a", "", None]
+DAY = datetime.timedelta(days=1)
+STEPS = {"tick": 1, "moment": DAY, "day": DAY, "share": 0.125}  # the columns that can serve as a time
 START = datetime.datetime(2024, 2, 20, 6, 30)
 
 
@@ -81,6 +85,18 @@ def new_rows(seed=99):
     return frame
 
 
+def timed_rows(frame, seed=98):
+    """Rows to score whose times lie before, among and after those of `frame`, at its latest, or are missing."""
+    new = sample(seed, 24).drop(columns=[*TARGETS.values(), "copies"])
+    new.loc[0, "shop"] = "new"
+    for column, step in STEPS.items():
+        first, last = frame[column].min(), frame[column].max()
+        edges = [None, first - step, first, last, last, last + step, last + 3 * step, last + 40 * step]
+        new[column] = pd.Series([*new[column][: -len(edges)], *edges], dtype="Int64" if column == "tick" else None)
+    new.loc[16:, "shop"] = ["a", "a", "A", "a", frame["shop"].iloc[frame["tick"].argmax()], None, "A", "a"]
+    return new
+
+
 def spec(scheme, task, weight=None, encoders=None):
     training = SCHEMES[scheme] if isinstance(scheme, str) else scheme
     if encoders is None:
@@ -124,6 +140,31 @@ def summed_encoders(task):
                 scale="frequency",
                 regularization=2,
             ),
+        ]
+    return encoders
+
+
+def timed_encoders(task, short, long, delay):
+    """Every encoder that takes windows or a half-life, with lengths in the time column's unit."""
+    both = {"windows": [short, long, "all"], "half_life": short}
+    encoders = [
+        {"type": "count", "columns": ["shop", ["colour", "member"]], **both, "delay": 0},
+        _named("often", "count", "size", scale="frequency", windows=[long], half_life=[short, long]),
+        {"type": "target", "columns": ["shop", ["colour", "member"]], **both},
+        {"type": "target", "columns": ["zip"], "parents": ["city"], "half_life": long, "delay": delay},
+        _named("raw", "target", "shop", smoothing=0, unseen="missing", windows=[short], delay=0),
+        _named("pooled", "target", "colour", min_count=3, noise={"gaussian": 0.25}, windows=[long], half_life=long),
+        {"type": "aggregate", "columns": ["shop"], "of": ["size", "price"], "stats": SUMMARIES[:-1], "windows": [long]},
+        _named("lately", "aggregate", ["colour", "member"], of=["size"], stats=["sum", "mean"], **both, delay=0),
+        _named("kinds", "aggregate", "colour", of=["shop"], stats=["distinct"], windows=[short, "all"], delay=delay),
+        {"type": "recency", "columns": ["shop", ["colour", "member"]], "stats": ["last", "first"], "delay": 0},
+        {"type": "recency", "columns": ["size"]},
+    ]
+    if task != "regression":
+        encoders += [
+            {"type": "histogram", "columns": ["colour"], "windows": [long], "half_life": long},
+            {"type": "woe", "columns": ["shop"], "windows": [short], "half_life": short},
+            {"type": "bin_count", "columns": ["colour"], "stats": ["positives", "total", "odds_ratio"], **both},
         ]
     return encoders
 
