@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import pickle
 import resource
 import subprocess
 import sys
@@ -34,21 +35,21 @@ def beside(frame, encoded):
 
 
 def files(job, peer, path, out, db):
-    if peer is None:
+    if peer is None or peer.encode is None:
         import sqlenc
 
-        return lambda: sqlenc.Encoder(job.spec).fit_transform(path, out, overwrite=True)
+        return lambda: sqlenc.Encoder(job.spec | (peer.spec if peer else {})).fit_transform(path, out, overwrite=True)
     if peer.polars:
         import polars as pl
 
         def run():
-            encoded = peer.encode(pl.scan_parquet(path), job.encoded).select("id", "y", *job.encoded)
+            encoded = peer.encode(pl.scan_parquet(path), job.encoded)
             encoded.collect().write_parquet(out, compression="snappy")
 
         return run
 
     def run():
-        frame = read(job, path)[["id", "y", *job.encoded]]
+        frame = read(job, path)[["id", *(job.more.get("target") or ["y"]), *job.encoded]]
         beside(frame, peer.encode(frame, job.encoded)).to_parquet(out)
 
     return run
@@ -120,10 +121,53 @@ def update(job, peer, path, out, db):
 
     if peer:
         return lambda: sqlenc.Encoder(job.spec).fit(path)
-    spec, rows = job.spec | {"id": None}, pq.read_table(path)  # without an id, the batch can be added again and again
-    encoder = sqlenc.Encoder(spec).fit(rows.slice(0, len(rows) - job.batch))
+    rows = pq.read_table(path)
+    encoder = sqlenc.Encoder(job.spec).fit(rows.slice(0, len(rows) - job.batch))
     pq.write_table(rows.slice(len(rows) - job.batch), out)
-    return lambda: encoder.update(out)
+
+    def run():
+        assert encoder.update(out)
+
+    run.undo = encoder.rollback  # or the next run would be skipped as a repeat
+    return run
+
+
+def search(job, peer, path, out, db):
+    import sqlenc
+
+    return lambda: sqlenc.suggest(path, "y")
+
+
+def served(job, peer, path):
+    """A fitted scorer or TargetEncoder, and different rows for it, as dicts."""
+    from sklearn.preprocessing import TargetEncoder
+
+    import sqlenc
+
+    frame = read(job, path)
+    rows = frame[job.encoded].tail(MAX_RUNS).to_dict("records")
+    if peer:
+        return TargetEncoder().fit(frame[job.encoded].to_numpy(), frame["y"]), rows
+    return sqlenc.Encoder(job.spec).fit(frame).scorer(), rows
+
+
+def scorer(job, peer, path, out, db):
+    """scikit-learn is given a list, which it takes faster than a frame."""
+    fitted, rows = served(job, peer, path)
+    return lambda: fitted.transform([list(rows.pop().values())]) if peer else fitted(rows.pop())
+
+
+def start(job, peer, path, out, db):
+    """A whole process that loads a saved model and scores a row. Its peak is not known: it starts from this one's."""
+    (fitted, (row, *_)), saved = served(job, peer, path), out.with_suffix(".saved")
+    saved.unlink(missing_ok=True)
+    if peer:
+        saved.write_bytes(pickle.dumps(fitted))
+        code = f"import pickle; pickle.load(open({str(saved)!r}, 'rb')).transform([{list(row.values())}])"
+    else:
+        fitted.save(saved)
+        code = f"import sqlenc; sqlenc.load_scorer({str(saved)!r})({row})"
+    return lambda: subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def postgresql(job, peer, path, out, db):
@@ -160,7 +204,10 @@ def postgresql(job, peer, path, out, db):
     )
 
 
-INTERFACES = {each.__name__: each for each in (files, csv, frames, first, command, score, update, postgresql)}
+INTERFACES = {
+    each.__name__: each
+    for each in (files, csv, frames, first, command, score, scorer, start, update, search, postgresql)
+}
 
 
 def warm_up(job, peer, out):
@@ -183,9 +230,11 @@ def main(name, side, path, out, db):
         started = time.perf_counter()
         run()
         times.append(time.perf_counter() - started)
+        if hasattr(run, "undo"):
+            run.undo()
     who = resource.RUSAGE_CHILDREN if job.interface == "command" else resource.RUSAGE_SELF
     peak = resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": min(times), "peak": peak}))
+    print(json.dumps({"seconds": min(times), "peak": None if job.interface == "start" else peak}))
 
 
 if __name__ == "__main__":

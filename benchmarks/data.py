@@ -1,6 +1,6 @@
 """Seeded click-log data: an id, categorical columns with Zipf-like frequencies, and a target that depends on them."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -8,16 +8,18 @@ import pyarrow.parquet as pq
 
 LEVELS = [6, 25, 120, 900, 5_000, 20_000, 80_000, 300_000]  # at 2 million rows, about 245,000 of the last occur
 CHUNK = 2_000_000
+DAYS = 100  # that `stamped` rows span
 
 
 @dataclass(frozen=True)
 class Data:
     rows: int = 2_000_000
-    keys: str = "text"  # text, integers, categorical, near-unique, long, nulls, millions, tags or plain
+    keys: str = "text"  # text, integers, categorical, near-unique, long, nulls, millions, few, tags, plain or floats
     width: int = 8
-    target: str = "binary"  # binary, number or classes (20 of them)
+    target: str = "binary"  # binary, number, classes (20 of them) or three (adds `y2` and `y3`)
     timed: bool = False  # adds `day`
     weighted: bool = False  # adds `weight`
+    stamped: bool = False  # adds `amount`, and `ts`, which rises from row to row
 
     @property
     def columns(self):
@@ -25,7 +27,7 @@ class Data:
 
     @property
     def file_name(self):
-        return f"{self.rows}-{self.keys}-{self.width}-{self.target}-{self.timed}{'-weighted' * self.weighted}.parquet"
+        return "-".join(map(str, astuple(self))) + ".parquet"
 
     def write(self, path):
         rng = np.random.default_rng(0)
@@ -44,9 +46,13 @@ class Data:
             levels, skew = 2 * self.rows, 0
         if self.keys == "millions" and place == 7:
             levels = 5_000_000
+        if self.keys == "few":
+            levels = 25
         numbers = np.sort(np.arange(levels) * 2654435761 % 2**32)
         if self.keys == "integers":
             values = pa.array(numbers)
+        elif self.keys == "floats":
+            values = pa.array(numbers / 2**32)
         elif self.keys == "tags":
             values = pa.array(
                 ["|".join(f"t{bit}" for bit in range(7) if code + 1 >> bit & 1) for code in range(levels)]
@@ -69,6 +75,12 @@ class Data:
             table["day"] = table["id"] * 30 // self.rows
         if self.weighted:
             table["weight"] = rng.lognormal(size=rows)
+        if self.stamped:
+            microseconds = ((table["id"] + rng.random(rows) / 2) * DAYS * 86_400e6 / self.rows).astype(int)
+            table["ts"] = np.datetime64("2024-01-01", "us") + microseconds
+            table["amount"] = rng.lognormal(3, size=rows).round(2)
+        if self.target == "three":
+            table |= {name: (signal + rng.logistic(size=rows) > 0).astype(int) for name in ("y2", "y3")}
         if self.target == "classes":
             table["y"] = pa.array([f"k{k:02}" for k in range(20)]).take(np.clip(2 * signal + 12, 0, 19).astype(int))
         else:

@@ -1,10 +1,20 @@
-"""The jobs, in three groups: the headline ones, every encoder, and other sizes, shapes and interfaces."""
+"""The jobs, in groups: the headline ones, every encoder, other sizes and shapes, time, and serving."""
 
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from data import Data
-from peers import FEATURE_HASHER, JOINED_TEXT, LABEL_BINARIZER, Peer, polars_by_hand, polars_ds
+from data import DAYS, Data
+from peers import (
+    BINNED,
+    EACH_TARGET,
+    FEATURE_HASHER,
+    JOINED_TEXT,
+    LABEL_BINARIZER,
+    Peer,
+    polars_by_hand,
+    polars_ds,
+    polars_rolling,
+)
 from peers import category_encoders as ce
 from peers import scikit_learn as sk
 
@@ -16,10 +26,11 @@ class Job:
     encoder: dict = field(default_factory=lambda: {"type": "target"})
     training: dict = field(default_factory=dict)
     data: Data = field(default_factory=Data)
-    interface: str = "files"  # files, csv, frames, command, postgresql, score, update or first
+    interface: str = "files"  # a name in contest.INTERFACES
     columns: tuple[str, ...] = ()  # all, unless given
     batch: int = 0  # rows to score or to add
     memory_limit: str | None = None
+    more: dict = field(default_factory=dict)  # further keys of the spec, or other values for them
 
     @property
     def encoded(self):
@@ -29,7 +40,8 @@ class Job:
     def spec(self):
         encoders = [{"columns": self.encoded} | self.encoder]
         weight = {"weight": "weight"} if self.data.weighted else {}
-        return {"id": "id", "target": "y", "keep": ["y"], "training": self.training, "encoders": encoders, **weight}
+        spec = {"id": "id", "target": "y", "keep": ["y"], "training": self.training, "encoders": encoders}
+        return spec | weight | self.more
 
 
 TARGET = (sk("TargetEncoder"),)
@@ -41,6 +53,8 @@ DEFAULT = Job("5-fold target", TARGET)
 BY_HAND = (polars_by_hand("joins"), polars_by_hand("windows"))
 SIGMOID = {"type": "target", "smoothing": {"k": 20, "f": 10}}
 PAIRS = {"type": "target", "columns": [*Data().columns, *map(list, combinations(Data().columns, 2))]}
+REFITTING = (Peer("sqlenc, refitting", None),)
+BINS = {f"b{column}": {"from": column, "bins": 10} for column in Data().columns}
 UNSMOOTHED = {"type": "target", "smoothing": 0}
 
 HEADLINE = [
@@ -63,7 +77,7 @@ HEADLINE = [
     Job("Scoring 1,000 rows", TARGET, interface="score", batch=1_000),
     Job(
         "Adding 100,000 rows to 10 million",
-        (Peer("sqlenc, refitting", None),),
+        REFITTING,
         data=Data(10_100_000),
         interface="update",
         batch=100_000,
@@ -117,6 +131,16 @@ SHAPES = [
     Job("pandas categoricals", TARGET, data=Data(keys="categorical"), interface="frames"),
     Job("20 classes, 200,000 rows", TARGET, data=Data(200_000, target="classes")),
     Job("20 columns, 100,000 rows", TARGET, data=Data(100_000, width=20)),
+    Job("5-fold target, keeping ids", (Peer("sqlenc, history: none", None, same=True, spec={"history": "none"}),)),
+    Job(
+        "8 numbers in 10 bins",
+        (BINNED,),
+        {"type": "target", "columns": list(BINS)},
+        data=Data(keys="floats"),
+        more={"derive": BINS},
+    ),
+    Job("3 targets", (EACH_TARGET,), data=Data(target="three"), more={"target": ["y", "y2", "y3"]}),
+    Job("The search, 40 columns, 1 million rows", data=Data(1_000_000, width=40), interface="search"),
     Job("Weights", data=Data(weighted=True)),
     Job("Parquet without dictionaries", TARGET, data=Data(keys="plain")),
     *(Job(f"{width:,} columns, 500 rows", data=Data(500, width=width), interface="first") for width in (200, 2_000)),
@@ -133,5 +157,38 @@ SHAPES = [
     ),
 ]
 
-GROUPS = {"headline": HEADLINE, "catalogue": CATALOGUE, "shapes": SHAPES}
+
+def _windows(*windows):
+    """Count, sum and mean in each window, on keys with 5,000 and 80,000 categories."""
+    shared = {"columns": ["c4", "c6"], "windows": list(windows)}
+    encoders = [
+        {"type": "count", **shared},
+        {"type": "aggregate", "of": ["amount"], "stats": ["sum", "mean"], **shared},
+    ]
+    return Job(
+        f"Windows of {', '.join(windows)}",
+        tuple(polars_rolling(how, windows) for how in ("expressions", "groups")),
+        training={"scheme": "expanding", "time": "ts"},
+        data=Data(stamped=True),
+        columns=("c4", "c6"),
+        more={"encoders": encoders},
+    )
+
+
+SHORT = _windows("1h", "1d", "7d")
+TIME = [
+    SHORT,
+    _windows("30d", "60d", "90d"),
+    replace(
+        SHORT, name=f"Adding a day to {DAYS - 1}", peers=REFITTING, interface="update", batch=SHORT.data.rows // DAYS
+    ),
+]
+
+SERVING = [
+    Job(f"{name}, {size} categories", TARGET, data=data, interface=interface)
+    for name, interface in {"The scorer, 1 row": "scorer", "Starting a scorer": "start"}.items()
+    for size, data in {"few": Data(100_000, "few"), "many": Data()}.items()
+]
+
+GROUPS = {"headline": HEADLINE, "catalogue": CATALOGUE, "shapes": SHAPES, "time": TIME, "serving": SERVING}
 JOBS = {job.name: job for group in GROUPS.values() for job in group}

@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 
 @dataclass(frozen=True)
 class Peer:
     name: str
-    encode: Callable  # (frame, columns) -> an array, a sparse matrix or a frame; for Polars, the whole output
+    encode: Callable | None  # (frame, columns) -> an array, a sparse matrix or a frame; for Polars, the whole output
     same: bool = False  # whether its formula is sqlenc's, so that the outputs must agree
     polars: bool = False
+    spec: dict = field(default_factory=dict)  # without `encode`, the peer is sqlenc with these keys in its spec
 
 
 def scikit_learn(kind, same=False, **options):
@@ -50,6 +51,22 @@ def _joined_text(frame, columns):
     return scikit_learn("TargetEncoder").encode(frame.assign(**pairs), [*columns, *pairs])
 
 
+def _binned(frame, columns):
+    from sklearn.preprocessing import KBinsDiscretizer, TargetEncoder
+
+    bins = KBinsDiscretizer(10, encode="ordinal").fit_transform(frame[columns])
+    return TargetEncoder().fit_transform(bins, frame["y"])
+
+
+def _each_target(frame, columns):
+    import numpy as np
+    from sklearn.preprocessing import TargetEncoder
+
+    return np.hstack([TargetEncoder().fit_transform(frame[columns], frame[y]) for y in ("y", "y2", "y3")])
+
+
+BINNED = Peer("scikit-learn", _binned)
+EACH_TARGET = Peer("scikit-learn", _each_target)
 JOINED_TEXT = Peer("scikit-learn", _joined_text)
 FEATURE_HASHER = Peer("scikit-learn", _feature_hasher)
 LABEL_BINARIZER = Peer("scikit-learn", _label_binarizer, same=True)
@@ -60,7 +77,9 @@ def polars_ds(kind, same=False):
         from polars_ds.pipeline import transforms
 
         frame = frame.collect()
-        return frame.lazy().with_columns(getattr(transforms, kind)(frame, columns, target="y"))
+        return (
+            frame.lazy().with_columns(getattr(transforms, kind)(frame, columns, target="y")).select("id", "y", *columns)
+        )
 
     return Peer("polars-ds", encode, same, polars=True)
 
@@ -95,3 +114,30 @@ def polars_by_hand(how, m=10):
         return out.select("id", "y", **{c: pl.col(f"{c}_") for c in columns})
 
     return Peer(f"Polars, {how}", encode, same=True, polars=True)
+
+
+def polars_rolling(how, windows):
+    """The count, and the sum and mean of `amount`, in each window before a row. It is told that the rows are in order."""
+
+    def encode(frame, columns):
+        import polars as pl
+
+        rows = frame.select("id", "y", "ts", "amount", *columns).collect().set_sorted("ts").lazy()
+        pairs = [(c, window) for c in columns for window in windows]
+        if how == "expressions":
+            values = {"n": pl.col("one"), "s": pl.col("amount")}
+            rows = rows.with_columns(one=pl.lit(1)).with_columns(
+                value.rolling_sum_by("ts", window, closed="left").over(c).fill_null(0).alias(f"{name}{c}{window}")
+                for c, window in pairs
+                for name, value in values.items()
+            )
+        else:
+            for c, window in pairs:
+                sums = {f"n{c}{window}": pl.len(), f"s{c}{window}": pl.col("amount").sum()}
+                rolled = rows.rolling("ts", period=window, closed="left", group_by=c).agg(**sums).drop(c)
+                rows = rows.join(rolled, on="ts", how="left", maintain_order="left")
+        counts, sums = ([pl.col(f"{name}{c}{window}") for c, window in pairs] for name in "ns")
+        means = [pl.when(n > 0).then(s / n).name.prefix("mean") for n, s in zip(counts, sums, strict=True)]
+        return rows.select("id", "y", *counts, *(each for pair in zip(sums, means, strict=True) for each in pair))
+
+    return Peer(f"Polars, rolling {how}", encode, same=True, polars=True)

@@ -51,7 +51,7 @@ def run(job, folder, db):
 
 
 def cells(measured):
-    return [f"{measured['seconds']:.3g} s", f"{measured['peak'] / 1e9:.2f} GB"]
+    return [f"{measured['seconds']:.3g} s", f"{measured['peak'] / 1e9:.2f} GB" if measured["peak"] else ""]
 
 
 def row(job, mine, fastest):
@@ -60,7 +60,7 @@ def row(job, mine, fastest):
     name, theirs = fastest
     ratio = theirs["seconds"] / mine["seconds"]
     compared = "yes" if any(peer.same for peer in job.peers) else ""
-    return [job.name, *cells(mine), name, *cells(theirs), f"{ratio:.{1 if ratio > 1 else 2}f}", compared]
+    return [job.name, *cells(mine), name, *cells(theirs), f"{ratio:.{1 if ratio > 1.5 else 2}f}", compared]
 
 
 def start_postgresql(stack, folder):

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.both_strategies
 
 PROBE = [{"type": "target", "columns": ["shop"], "noise": {"laplace": 0.5}}, {"type": "count", "columns": ["shop"]}]
 
-ELSEWHERE = {"type", "prefix", "crosses", "target", "windows", "delay", "half_life"}  # they repeat an encoder
+# These have tests of their own.
+ELSEWHERE = {"type", "prefix", "crosses", "target", "windows", "delay", "half_life", "monotonic"}
 
 
 def assert_conforms(engine, spec, frame):
