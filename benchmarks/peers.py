@@ -117,7 +117,7 @@ def polars_by_hand(how, m=10):
 
 
 def polars_rolling(how, windows):
-    """The count, and the sum and mean of `amount`, in each window before a row. It is told that the rows are in order."""
+    """The count, and the sum and mean of `amount`, in each window before a row. It knows the rows are in order."""
 
     def encode(frame, columns):
         import polars as pl
