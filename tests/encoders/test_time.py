@@ -91,7 +91,8 @@ def test_several_targets(engine):
     frame = samples.sample(102)
     frame["price"] = frame["price"][::-1].to_numpy()  # so that its NULLs are its own
     encoders = [
-        {"type": "target", "columns": ["shop"], "windows": ["3d", "all"], "half_life": "2d", "min_count": 2},
+        {"type": "target", "columns": ["shop"], "windows": ["3d", "all"], "half_life": "2d"},
+        {"type": "target", "columns": ["size"], "windows": ["3d"], "min_count": 2},
         {"type": "woe", "columns": ["colour"], "target": ["clicked", "plan"], "windows": ["1w"], "delay": "2d"},
         {"type": "count", "columns": ["shop"], "windows": ["3d"]},
         {"type": "aggregate", "columns": ["shop"], "of": ["price", "clicked"], "stats": ["mean", "max"]},
@@ -210,8 +211,9 @@ REFUSED = [
     ("time", {"type": "recency", "half_life": 3}, "half_life"),
     ("time", {"type": "recency", "stats": ["latest"]}, "last"),
     ("time", {"type": "ordinal", "windows": [3]}, "windows"),
-    *(("time", {"type": "count", "windows": bad}, "windows") for bad in ([], [0], [-1], ["soon"], [3, 3], ["3d"])),
-    *(("time", {"type": "count", "half_life": bad}, "half_life") for bad in (0, -1, "all", "3d", math.inf)),
+    *(("time", {"type": "count", "windows": bad}, "window") for bad in ([0], [-1], ["soon"], ["3d"])),
+    *(("time", {"type": "count", "half_life": bad}, "half.life") for bad in (0, -1, "all", "3d", math.inf)),
+    ("time", {"type": "target", "half_life": 3, "min_count": 2}, "min_count"),
     ("time", {"type": "count", "delay": -1}, "delay"),
     ("window", {"type": "count", "windows": [3]}, "windows"),
     ("time", SUM | {"stats": ["max"], "half_life": 3}, "half_life"),

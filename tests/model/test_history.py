@@ -64,8 +64,8 @@ def test_the_rows_of_a_batch_see_each_other_only_when_they_are_added(engine):
     assert list(added(model, batch[:0]).columns) == list(whole.columns)
 
 
-def other_labels(rows, seed):
-    return rows.assign(**{name: samples.sample(seed)[name].array[: len(rows)] for name in LABELS})
+def other_labels(rows, seed, target):
+    return rows.assign(**{target: samples.sample(seed)[target].array[: len(rows)]})
 
 
 @pytest.mark.many_fits
@@ -75,6 +75,7 @@ def test_any_sequence_of_changes_equals_one_fit_on_what_it_leaves(engine, seed):
     scheme = ["window", "kfold", "time", "leave_one_out"][seed % 4]
     lengths = {"window": ("2d", "1w", "12h"), "time": (2, 7, 3)}.get(scheme)
     encoders = samples.timed_encoders(task, *lengths) if lengths else samples.summed_encoders(task)
+    encoders = [each | {"of": ["size"]} if "max" in each.get("stats", ()) else each for each in encoders]
     of_labels = {"type": "aggregate", "columns": ["city"], "of": ["size"] + ["price"] * (task == "regression")}
     encoders = [*some(rng, encoders, 4), of_labels | {"stats": ["sum", "std"]}]
     spec = samples.spec(scheme, task, samples.WEIGHTS[rng.randrange(4)], encoders)
@@ -96,7 +97,7 @@ def test_any_sequence_of_changes_equals_one_fit_on_what_it_leaves(engine, seed):
                 model.update(pd.concat([now.sample(2, random_state=number), fresh]))
         else:
             counted = now.sample(12 * (step == "relabel"), random_state=number)
-            rows = pd.concat([other_labels(counted, number), fresh])
+            rows = pd.concat([other_labels(counted, number, spec["target"]), fresh])
             last = rows, {"relabel": step == "relabel", "batch": rng.choice([None, number]), "keep": 9}
             assert model.update(rows, **last[1]) is True
             held.append(pd.concat([now.drop(counted.index), rows]))
@@ -116,7 +117,7 @@ def test_extremes_and_distinct_counts_follow_updates_and_new_labels(engine, sche
     ]
     frame, spec = samples.sample(130), samples.spec(scheme, "regression", None, encoders)
     model, new = Fitted(engine, spec, frame[:20]), samples.timed_rows(frame)
-    final = pd.concat([frame[:10], other_labels(frame[10:], 131)])
+    final = pd.concat([frame[:10], other_labels(frame[10:], 131, "price")])
     model.update(frame[20:40])
     model.update(final[10:], relabel=True)
     assert_same(model.score(new), reference.score(spec, final, new))
@@ -170,7 +171,7 @@ def test_without_a_history_later_rows_are_scored_and_added_and_no_others(engine)
     with pytest.raises(sqlenc.SqlencError, match="history"):
         model.score(new[:1].assign(tick=frame["tick"].max()))
     with pytest.raises(sqlenc.SqlencError, match="history"):
-        model.update(other_labels(batch, 142), relabel=True)
+        model.update(other_labels(batch, 142, "clicked"), relabel=True)
 
 
 @pytest.mark.parametrize(("history", "holds"), [("all", True), ("none", False)])
@@ -189,4 +190,4 @@ def test_a_format_1_model_scores_past_rows_as_it_did_and_warns(caplog):
         assert_same(encoder.transform(frame), without)
     assert sum("history" in message for message in caplog.messages) == 1
     with pytest.raises(sqlenc.SqlencError, match="history"):
-        encoder.update(other_labels(frame, 1), relabel=True)
+        encoder.update(other_labels(frame, 1, encoder.spec.roles.targets[0]), relabel=True)

@@ -114,7 +114,7 @@ def test_ids_that_restart_in_each_batch_are_refused(engine):
 def test_a_used_label_with_more_rows_or_other_rows_is_refused(engine):
     model = Fitted(engine, TOTALS, FIRST)
     model.update(SECOND, batch="Monday's")
-    assert_refused(model, pd.concat([SECOND, THIRD]), "Monday's", batch="Monday's")
+    assert_refused(model, pd.concat([SECOND, THIRD]), "2 of its 3 rows", batch="Monday's")
     assert_refused(model, THIRD, "Monday's", batch="Monday's")
     assert_totals(model, AFTER_SECOND)
     assert model.update(THIRD, batch="Tuesday's") is True
@@ -122,7 +122,7 @@ def test_a_used_label_with_more_rows_or_other_rows_is_refused(engine):
 
 
 def test_counted_rows_beside_a_new_one_are_refused(engine):
-    rows = pd.DataFrame({"id": range(101), "c": "a", "y": 2.5})
+    rows = pd.DataFrame({"id": range(101), "c": "a", "y": [2, 3] * 50 + [2.5]})
     model = Fitted(engine, TOTALS, rows[:100])
     assert_refused(model, rows, r"\b100\b.*relabel")
     assert_refused(model, rows[63:100], r"\b37\b")
@@ -158,10 +158,9 @@ def test_labels_that_come_late_are_refused_and_with_relabel_learned(engine):
     assert_totals(model, AFTER_SECOND)
 
 
-def test_a_relabelled_row_whose_category_has_changed_does_no_harm(engine):
-    """Its old label must not be taken out of a category that never had it."""
+def test_a_label_is_not_taken_back_from_a_category_that_has_no_rows(engine):
     model = Fitted(engine, TOTALS, FIRST)
-    assert_refused(model, FIRST.assign(c=["a", "b", "b"], y=[2.0, 5.0, 9.0]), r"\b1\b", relabel=True)
+    assert_refused(model, FIRST.assign(c=["a", "z", "b"], y=[2.0, 5.0, 9.0]), "other values", relabel=True)
     assert_totals(model, AFTER_FIRST)
 
 

@@ -153,7 +153,7 @@ def timed_encoders(task, short, long, delay):
         {"type": "target", "columns": ["shop", ["colour", "member"]], **both},
         {"type": "target", "columns": ["zip"], "parents": ["city"], "half_life": long, "delay": delay},
         _named("raw", "target", "shop", smoothing=0, unseen="missing", windows=[short], delay=0),
-        _named("pooled", "target", "colour", min_count=3, noise={"gaussian": 0.25}, windows=[long], half_life=long),
+        _named("pooled", "target", "colour", min_count=3, noise={"gaussian": 0.25}, windows=[long]),
         {"type": "aggregate", "columns": ["shop"], "of": ["size", "price"], "stats": SUMMARIES[:-1], "windows": [long]},
         _named("lately", "aggregate", ["colour", "member"], of=["size"], stats=["sum", "mean"], **both, delay=0),
         _named("kinds", "aggregate", "colour", of=["shop"], stats=["distinct"], windows=[short, "all"], delay=delay),
