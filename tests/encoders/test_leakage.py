@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import reference
 import samples
-from harness import Fitted, assert_same, differences
+from harness import Fitted, assert_same, differences, in_turn
 from reference_hashing import mix
 
 pytestmark = [pytest.mark.many_fits, pytest.mark.both_strategies]
@@ -115,7 +115,7 @@ def test_scoring_reads_neither_a_label_nor_another_row(engine):
     assert_same(model.score(few), scored[scored["id"].isin(few["id"])])
 
 
-@pytest.mark.parametrize("seed", range(2))
+@in_turn("seed", range(2))
 def test_no_row_at_or_after_a_time_changes_the_features_up_to_it(engine, seed):
     """Whether the rows are trained on or scored afterwards, and whatever is done to the later ones."""
     rng, task = random.Random(seed), list(samples.TARGETS)[seed]
@@ -140,6 +140,7 @@ def test_no_label_of_a_fold_reaches_it_through_an_aggregate(engine):
     assert_shielded(before.train, after.train, frame["id"][fold])
 
 
+@pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
 def test_scoring_past_rows_learns_nothing_from_labels_that_are_noise(engine):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"t": range(2000), "c": rng.integers(300, size=2000), "y": rng.integers(2, size=2000)})

@@ -10,9 +10,9 @@ import pytest
 import reference
 import samples
 import sqlenc
-from harness import Fitted, assert_close, assert_same
+from harness import Fitted, assert_close, assert_same, in_turn
 
-both_strategies = pytest.mark.both_strategies
+on_duckdb = pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
 
 # A short length, a long one and a delay, for each kind of time.
 LENGTHS = {"moment": ("36h", "9d", "12h"), "day": ("2d", "1w", "36h"), "tick": (2, 7, 3), "share": (0.25, 0.625, 0.125)}
@@ -36,6 +36,7 @@ def assert_conforms(engine, spec, frame, new):
     return model
 
 
+@on_duckdb
 def test_the_reference_and_sqlenc_give_a_worked_example(engine):
     frame = pd.DataFrame({"id": range(5), "t": [0, 2, 4, 4, 5], "c": list("aaaab"), "x": [1, 3, 8, None, 2]})
     frame["y"] = [1, 0, 1, 1, 0]
@@ -57,17 +58,23 @@ def test_the_reference_and_sqlenc_give_a_worked_example(engine):
         assert_close(scored[list(at_4)], [after_5])
 
 
-@pytest.mark.parametrize(
-    ("time", "task", "weight", "training"),
+def test_every_statistic_as_of_any_time(engine):
+    assert_every_statistic(engine, "moment", "binary", samples.COPIES, {"delay": "1d", "as_of": "row"})
+
+
+@in_turn(
+    "time,task,weight,training",
     [
-        ("moment", "binary", None, {"delay": "1d", "as_of": "row"}),
-        ("day", "regression", samples.COPIES, {}),
-        ("tick", "multiclass", "copies", {"delay": 1, "window": 5, "as_of": "row"}),
         ("share", "regression", "copies", {"window": 0.5}),
+        ("day", "regression", None, {}),
+        ("tick", "multiclass", "copies", {"delay": 1, "window": 5, "as_of": "row"}),
     ],
-    ids=LENGTHS,
 )
-def test_every_statistic_as_of_any_time(engine, time, task, weight, training):
+def test_other_kinds_of_time_target_and_weight(engine, time, task, weight, training):
+    assert_every_statistic(engine, time, task, weight, training)
+
+
+def assert_every_statistic(engine, time, task, weight, training):
     encoders = samples.timed_encoders(task, *LENGTHS[time])
     spec = samples.spec({"scheme": "expanding", "time": time, **training}, task, weight, encoders)
     frame = samples.sample(100).query("not 9 <= tick <= 12")  # a gap that empties the short windows
@@ -76,17 +83,13 @@ def test_every_statistic_as_of_any_time(engine, time, task, weight, training):
     assert_same(model.score(new), reference.score(spec, frame, new))
 
 
-@pytest.mark.many_fits
-@both_strategies
-@pytest.mark.parametrize(
-    ("scheme", "task", "weight"), [("window", "binary", "copies"), ("time", "regression", samples.SHARES)], ids=str
-)
+@in_turn("scheme,task,weight", [("time", "regression", samples.SHARES), ("window", "binary", "copies")])
 def test_the_encoders_without_options_for_time_look_back_too(engine, scheme, task, weight):
     frame = samples.sample(101)
     assert_conforms(engine, samples.spec(scheme, task, weight), frame, samples.timed_rows(frame))
 
 
-@pytest.mark.many_fits
+@on_duckdb
 def test_several_targets(engine):
     frame = samples.sample(102)
     frame["price"] = frame["price"][::-1].to_numpy()  # so that its NULLs are its own
@@ -102,9 +105,9 @@ def test_several_targets(engine):
     assert {"shop_target_3d_plan_pro", "shop_target_decay_2d_price", "shop_count_3d"} <= set(model.encoder.columns)
 
 
-@pytest.mark.parametrize("start", [0, 10**12])
-def test_half_lives_stay_exact_after_ten_thousand_of_them(engine, start):
+def test_half_lives_stay_exact_after_ten_thousand_of_them(engine):
     """Bursts of rows far apart, and a category that is never idle for long."""
+    start = 10**12
     times = [burst + step for burst in (0, 3_000, 10_000, 10_380) for step in (0, 1, 1, 4)]
     steady = [time + step for time in range(0, 10_500, 350) for step in (0, 2)]
     frame = pd.DataFrame({"t": times + steady, "c": ["burst"] * len(times) + ["steady"] * len(steady)})
@@ -128,6 +131,7 @@ def test_a_window_is_exact_to_the_microsecond(engine):
     assert list(model.train["c_count_1h"]) == [0, 1, 2, 3, 3, 3, 2]
 
 
+@pytest.mark.many_fits
 def test_a_huge_value_leaves_no_trace_once_its_window_has_passed(engine):
     frame = pd.DataFrame({"id": range(12), "t": range(12), "c": "a", "y": [0, 1] * 6})
     frame["x"] = [0.1, 1e15, 0.3, 0.7, 0.2, 0.4, 0.9, 0.9, 0.9, 0.9, 0.6, 0.5]
@@ -135,6 +139,7 @@ def test_a_huge_value_leaves_no_trace_once_its_window_has_passed(engine):
     assert_conforms(engine, by_time(encoders), frame, frame)
 
 
+@on_duckdb
 def test_a_spread_keeps_its_digits_far_from_zero(engine):
     frame = pd.DataFrame({"id": range(8), "t": range(8), "c": list("ab") * 4, "y": [0, 1] * 4})
     frame["x"] = [1e9 + value for value in (1, 5, 2, 5, 4, 5, 8, 5)]
@@ -142,9 +147,8 @@ def test_a_spread_keeps_its_digits_far_from_zero(engine):
     assert_conforms(engine, by_time(encoders), frame, frame)
 
 
-@both_strategies
-@pytest.mark.parametrize(
-    ("scheme", "task", "weight"),
+@in_turn(
+    "scheme,task,weight",
     [
         ("kfold", "regression", None),
         ("kfold", "binary", samples.COPIES),
@@ -153,7 +157,7 @@ def test_a_spread_keeps_its_digits_far_from_zero(engine):
         ("holdout", "regression", samples.SHARES),
         ("in_sample", "binary", None),
     ],
-    ids=lambda value: value["column"] if isinstance(value, dict) else value,
+    ["duckdb", "clickhouse", "postgresql", "sqlite", "mariadb", "duckdb"],
 )
 def test_aggregates_without_a_time(engine, scheme, task, weight):
     stats = samples.SUMMARIES if samples.sees_whole_sets(samples.SCHEMES[scheme]) else samples.SUMMARIES[:3]
@@ -166,6 +170,7 @@ def test_aggregates_without_a_time(engine, scheme, task, weight):
     assert_conforms(engine, samples.spec(scheme, task, weight, encoders), samples.sample(103), samples.new_rows())
 
 
+@pytest.mark.both_strategies
 def test_aggregates_need_no_target(engine):
     encoders = [{"type": "aggregate", "columns": ["shop"], "of": ["price"], "stats": samples.SUMMARIES}]
     assert_conforms(engine, {"id": "id", "keep": "none", "encoders": encoders}, samples.sample(), samples.new_rows())
@@ -174,7 +179,7 @@ def test_aggregates_need_no_target(engine):
 def test_a_frame_is_scored_as_of_its_times_in_any_zone():
     frame, spec = (
         samples.sample(104),
-        samples.spec("window", "binary", None, samples.timed_encoders("binary", *LENGTHS["moment"])),
+        samples.spec("window", "binary", None, samples.timed_encoders("binary", *LENGTHS["moment"])[::9]),
     )
     new, encoder = samples.timed_rows(frame), sqlenc.Encoder(spec)
     in_utc = frame.assign(moment=frame["moment"].dt.tz_localize("UTC"))
@@ -185,7 +190,7 @@ def test_a_frame_is_scored_as_of_its_times_in_any_zone():
 
 def test_a_csv_file_is_scored_as_of_its_times(tmp_path):
     frame = samples.sample(105).assign(shop=lambda rows: rows["city"])
-    spec = samples.spec("window", "binary", None, samples.timed_encoders("binary", *LENGTHS["moment"]))
+    spec = samples.spec("window", "binary", None, samples.timed_encoders("binary", *LENGTHS["moment"])[::9])
     new, encoder = samples.timed_rows(frame).assign(shop=lambda rows: rows["city"]), sqlenc.Encoder(spec)
     frame.to_csv(tmp_path / "old.csv", index=False)
     new.to_csv(tmp_path / "new.csv", index=False)

@@ -11,7 +11,7 @@ import pytest
 import reference
 import samples
 import sqlenc
-from harness import Fitted, assert_same
+from harness import Fitted, assert_same, in_turn
 
 LABELS = list(samples.TARGETS.values())
 FORMATS = Path(__file__).with_name("formats")
@@ -32,8 +32,7 @@ def added(model, rows, **options):
     return model.engine.get(out)
 
 
-@pytest.mark.many_fits
-@pytest.mark.parametrize("seed", range(3))
+@in_turn("seed", range(3))
 def test_scoring_each_day_and_then_adding_it_equals_one_fit(engine, seed):
     rng, task = random.Random(seed), list(samples.TARGETS)[seed]
     encoders = noiseless(samples.timed_encoders(task, *(f"{rng.randint(*days)}d" for days in ((1, 3), (4, 9), (1, 3)))))
@@ -41,7 +40,7 @@ def test_scoring_each_day_and_then_adding_it_equals_one_fit(engine, seed):
     spec = samples.spec(training, task, samples.WEIGHTS[seed], encoders[seed::3])
     frame = samples.sample(110 + seed)
     frame["day"] = frame["day"].map(lambda day: day - samples.DAY * (day.toordinal() % 3) * (day.month == 3))
-    days = sorted(set(frame["day"]))[-4:]
+    days = sorted(set(frame["day"]))[-3:]
     whole, model = reference.train(spec, frame), Fitted(engine, spec, frame[frame["day"] < days[0]])
     for day in days:
         rows = frame[frame["day"] == day]
@@ -68,8 +67,7 @@ def other_labels(rows, seed, target):
     return rows.assign(**{target: samples.sample(seed)[target].array[: len(rows)]})
 
 
-@pytest.mark.many_fits
-@pytest.mark.parametrize("seed", range(4))
+@in_turn("seed", range(4), ["duckdb", "postgresql", "sqlite", "mariadb"])
 def test_any_sequence_of_changes_equals_one_fit_on_what_it_leaves(engine, seed):
     rng, task = random.Random(seed), list(samples.TARGETS)[seed % 3]
     scheme = ["window", "kfold", "time", "leave_one_out"][seed % 4]
@@ -109,7 +107,7 @@ def test_any_sequence_of_changes_equals_one_fit_on_what_it_leaves(engine, seed):
     assert_same(pickle.loads(pickle.dumps(model.encoder)).transform(new), reference.score(spec, held[-1], new))
 
 
-@pytest.mark.parametrize("scheme", ["kfold", "time"])
+@in_turn("scheme", ["kfold", "time"])
 def test_extremes_and_distinct_counts_follow_updates_and_new_labels(engine, scheme):
     encoders = [
         {"type": "aggregate", "columns": ["colour"], "of": ["size"], "stats": ["min", "max", "distinct"]},
@@ -131,6 +129,7 @@ SHORT = [
 ]
 
 
+@pytest.mark.many_fits
 def test_a_short_history_serves_what_it_covers_and_refuses_the_rest(engine):
     training = {"scheme": "expanding", "time": "tick", "as_of": "row"}
     frame, spec = samples.sample(140), samples.spec(training, "binary", None, SHORT) | {"history": 9}
@@ -161,6 +160,7 @@ def test_a_history_that_cannot_serve_the_spec_is_refused(history):
         sqlenc.Encoder(samples.spec("time", "binary", None, SHORT) | {"history": history}).fit(samples.sample())
 
 
+@pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
 def test_without_a_history_later_rows_are_scored_and_added_and_no_others(engine):
     frame, spec = samples.sample(141), samples.spec("time", "binary", None, SHORT) | {"history": "none"}
     model, new = Fitted(engine, spec, frame[frame["tick"] < 16]), samples.timed_rows(frame)

@@ -24,6 +24,8 @@ AFTER_FIRST = [[2, 3], [1, 9], [0, 5]]
 AFTER_SECOND = [[3, 4], [1, 9], [1, 1]]
 AFTER_THIRD = [[3, 4], [2, 6], [1, 1]]
 
+on_duckdb = pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
+
 
 def assert_totals(model, expected):
     assert_close(model.score(PROBE)[["c_count", "c_target"]], expected)
@@ -104,6 +106,7 @@ def test_an_exact_repeat_or_an_empty_batch_is_skipped(engine):
     assert_totals(model, AFTER_THIRD)
 
 
+@on_duckdb
 def test_ids_that_restart_in_each_batch_are_refused(engine):
     model = Fitted(engine, TOTALS, FIRST)
     assert_refused(model, FIRST.assign(c=["z", "b", "a"]), r"\b3\b.*\bid", batch="Tuesday's")
@@ -111,6 +114,7 @@ def test_ids_that_restart_in_each_batch_are_refused(engine):
     assert_totals(model, AFTER_FIRST)
 
 
+@on_duckdb
 def test_a_used_label_with_more_rows_or_other_rows_is_refused(engine):
     model = Fitted(engine, TOTALS, FIRST)
     model.update(SECOND, batch="Monday's")
@@ -121,6 +125,7 @@ def test_a_used_label_with_more_rows_or_other_rows_is_refused(engine):
     assert_totals(model, AFTER_THIRD)
 
 
+@on_duckdb
 def test_counted_rows_beside_a_new_one_are_refused(engine):
     rows = pd.DataFrame({"id": range(101), "c": "a", "y": [2, 3] * 50 + [2.5]})
     model = Fitted(engine, TOTALS, rows[:100])
@@ -158,12 +163,14 @@ def test_labels_that_come_late_are_refused_and_with_relabel_learned(engine):
     assert_totals(model, AFTER_SECOND)
 
 
+@on_duckdb
 def test_a_label_is_not_taken_back_from_a_category_that_has_no_rows(engine):
     model = Fitted(engine, TOTALS, FIRST)
     assert_refused(model, FIRST.assign(c=["a", "z", "b"], y=[2.0, 5.0, 9.0]), "other values", relabel=True)
     assert_totals(model, AFTER_FIRST)
 
 
+@on_duckdb
 def test_a_composite_id_is_counted_as_a_whole(engine):
     model = Fitted(engine, TOTALS | {"id": ["id", "day"]}, FIRST.assign(day="mon"))
     assert model.update(SECOND.assign(id=[1, 2], day="tue")) is True

@@ -1,6 +1,10 @@
 """Runs a spec from table to table on an engine, and compares the output."""
 
+import os
+from itertools import cycle
+
 import numpy as np
+import pytest
 
 import sqlenc
 
@@ -66,3 +70,11 @@ def differences(actual, expected, key="id"):
 def assert_same(actual, expected, key="id"):
     lines = differences(actual, expected, key)
     assert not lines, "\n".join(lines)
+
+
+def in_turn(names, cases, engines=("duckdb", "sqlite", "postgresql")):
+    """Marks a costly test, whose cases are dealt out to the engines. SQLENC_TEST_ALL=1 runs each on every engine."""
+    if os.environ.get("SQLENC_TEST_ALL"):
+        return pytest.mark.parametrize(names, cases, ids=str)
+    dealt = [(engine, *case) if "," in names else (engine, case) for engine, case in zip(cycle(engines), cases)]
+    return pytest.mark.parametrize(f"engine,{names}", dealt, indirect=["engine"], ids=str)

@@ -165,8 +165,9 @@ def _encode(spec, datasets, row, place):
                 for each in seen(encoder, first):
                     encoded |= reference_summaries.TYPES[kind](encoder, feature, name, list(datasets), *each)
             else:
-                for target in [first] if kind == "count" else reference_time.listed(encoder.get("target", [*datasets])):
-                    for data, view, own in seen(encoder, target):
+                targets = [first] if kind == "count" else reference_time.listed(encoder.get("target", [*datasets]))
+                for span in zip(*(seen(encoder, target) for target in targets), strict=True):
+                    for target, (data, view, own) in zip(targets, span, strict=True):
                         named = kind != "count" and len(datasets) > 1
                         view = replace(view, ending=f"{view.ending}_{target}") if named else view
                         encoded |= reference_statistics.Cell(encoder, features, feature, name, data, view, own).encode()
