@@ -29,7 +29,7 @@ def auc(encoded):
 # 1. Train. Each row's features come from what was known on its date.
 encoder = sqlenc.Encoder(HERE / "delays.yml")
 past = known_on(LIVE - pd.Timedelta(days=1), since=flights["date"].min())
-train = encoder.fit_transform(past).query("date < @BACKTEST - @WAIT").dropna(subset="late")
+train = encoder.fit_transform(past)[past["date"] < BACKTEST - WAIT].dropna(subset="late")
 model = HistGradientBoostingClassifier(max_depth=2, max_iter=40, random_state=0)
 model.fit(train[encoder.columns], train["late"])
 
