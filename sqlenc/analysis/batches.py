@@ -45,8 +45,8 @@ class Admission:
             earlier = (replace(earlier[0], sums=self._sums(ref(PREVIOUS + "stats"))),)
         sums = self._sums(replace(stats.batch, storage="cte"))
         batch = replace(batch, label=how.batch, sums=sums)
-        overlap = ids.overlap(self._row, self._spec.scoring_columns)
-        counted, changed, moved = self._ask(self._inputs.alone(overlap))[0] if self._has_ids else (0, 0, 0)
+        overlap = ids.overlap(self._row, self._spec.scoring_columns) if self._has_ids else None
+        counted, changed, moved = self._ask(self._inputs.alone(overlap))[0] if overlap else (0, 0, 0)
         if moved and how.relabel:
             raise DataError(
                 f"{self._where}: {moved:,} of the rows to relabel have other values than when they were counted. "
