@@ -1,11 +1,10 @@
 """Makes a scorer of a stored model: the compiler's scoring SQL for one row, and a SQLite database for it to read."""
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sqlenc.compiler.dialects import get_dialect
 from sqlenc.compiler.expressions import Expr, Text, compare, d, needs_of, sql
@@ -15,6 +14,7 @@ from sqlenc.compiler.plan import SOURCE, Column, Select
 from sqlenc.compiler.queries import Query, RowValue, Statements, Writing, rows_query
 from sqlenc.compiling import Compiler
 from sqlenc.engines.base import log
+from sqlenc.engines.duck import Duck, DuckSession
 from sqlenc.errors import DatabaseError
 from sqlenc.io.guard import held_files
 from sqlenc.model.manifest import Model
@@ -23,19 +23,13 @@ from sqlenc.model.store import Store
 from sqlenc.serving.parameters import Parameter
 from sqlenc.serving.request import Refusal, Request, Spellings
 from sqlenc.serving.scorer import APPLICATION_ID, FORMAT, FUNCTIONS, Scorer, connect
+from sqlenc.serving.staging import Staging
 from sqlenc.serving.steps import SteppedTimeline
 from sqlenc.serving.tables import Tables
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 def build_scorer(model: Model, store: Store, files: Mapping[Path, str], *, past: bool) -> Scorer:
     """`files` are those that saving it must never replace, besides the database's own."""
-
-    def download(name: str) -> "pa.Table":
-        contents = replace(model.contents, tables={name: model.contents.tables[name]})
-        return store.download(Model(model.spec, contents))[name]
 
     if model.spec.spans and not model.contents.facts.is_timed:
         log.warning(
@@ -45,7 +39,8 @@ def build_scorer(model: Model, store: Store, files: Mapping[Path, str], *, past:
     store.use(model)
     db = connect()
     try:
-        _Builder(model, db, download, past).build()
+        with Duck(None, store.work.session.memory_limit).session(write=True) as session:
+            _Builder(model, store, session, db, past=past).build()
     except sqlite3.Error as error:
         db.close()
         raise DatabaseError(
@@ -56,7 +51,7 @@ def build_scorer(model: Model, store: Store, files: Mapping[Path, str], *, past:
 
 
 class _Builder:
-    def __init__(self, model: Model, db: sqlite3.Connection, download: Callable[[str], "pa.Table"], past: bool) -> None:
+    def __init__(self, model: Model, store: Store, session: DuckSession, db: sqlite3.Connection, *, past: bool) -> None:
         self._past = past
         self._model, self._db, self._d = model, db, get_dialect("sqlite")
         self._sql, spec, contents = self._d.sql.serving, model.spec, model.contents
@@ -66,9 +61,10 @@ class _Builder:
         if contents.layout == 1:
             stored = Format1(self._compiler, contents.tables).stacks()
         self._writing = Writing(self._d, source, stored=stored)
-        self._tables = Tables(db, self._writing, download)
-        self._stats = cache(lambda: self._tables.staged(self._compiler.planner().stats.totals))
-        self._request = Request(model, self._d, self._spellings)
+        self._staging = Staging(model, store, session, self._writing)
+        self._tables = Tables(db, self._d, self._staging)
+        self._stats = cache(lambda: self._staging.table(self._compiler.planner().stats.totals))
+        self._request = Request(model, self._d, store.work.d.name, self._spellings)
         self._refusals: list[Refusal] = []
 
     def _spellings(self, name: str) -> Spellings | None:
@@ -78,8 +74,8 @@ class _Builder:
         if not (paths := [path for path in spec.counted if name in path and path in whole]):
             return None
         group = inputs.grouping(path := min(paths, key=len))
-        select = self._sql.spellings(self._stats(), group.name, group.keys[path.index(name)])
-        return Spellings(*self._db.execute(select).fetchone())
+        select = self._staging.sql.spellings(self._stats(), group.name, group.keys[path.index(name)])
+        return Spellings(**self._staging.rows(select).to_pylist()[0])
 
     def _numbered(self, refusal: Refusal) -> str:
         self._refusals.append(refusal)
@@ -96,7 +92,10 @@ class _Builder:
         if self._past and spec.history != "none":
             condition, lacks = timeline.is_too_early(first, last), f"the model keeps only {spec.history} of `history`"
         else:
-            condition, self._tables.after = compare(last, ">=", timeline.time.value), self._tables.constant(last)
+            condition, self._tables.after = (
+                compare(last, ">=", timeline.time.value),
+                self._tables.constants(last.join, [last.column])[0],
+            )
             lacks = "the model keeps no `history`" if self._past else "the scorer was made without the past"
         message = f"That time is too early: {lacks}. Give a later one, or null to score as of the last training row."
         refusal = self._numbered(Refusal(self._request.keys_behind(time), message))
@@ -146,7 +145,6 @@ class _Builder:
         body = result.resolve(lambda name: "request" if name == SOURCE else self._sql.kept(name))
         picked = [each.name for each in columns] if model.spec.sparse else None
         statement = self._sql.statement(request.select(), rules, body, picked)
-        self._tables.close()
 
         functions = self._functions(statement, len(request.parameters))
         about = model.spec.name, model.contents.generation, model.contents.fitted_at

@@ -34,11 +34,14 @@ class Parameter(NamedTuple):
     false_as: str | None = "false"
     number_as: str | None = "digits"
     date_as: str | None = "iso"  # for a timestamp too, where it is None if a zone would move midnight to another day
+    padded_as: str = "text"  # or `digits`, where 13.0 is 13, as a column of whole numbers with a gap is saved
     float32_as: str = "digits"  # or `cast`, in a model of format 1
 
     @property
     def bound_as_is(self) -> Any:
         """The type whose values need no reading. SQLite binds NaN as NULL."""
+        if self.padded_as == "digits":
+            return None
         return {"text": str, "integer": int, "float": float, "boolean": bool}.get(self.type)
 
     def read(self, given: Any) -> Bound:
@@ -79,6 +82,8 @@ class Parameter(NamedTuple):
 
 def _text(parameter: Parameter, value: Any) -> str | None:
     if isinstance(value, str):
+        if parameter.padded_as == "digits" and value.endswith(".0") and _INTEGER.fullmatch(value):
+            return value[:-2]
         try:
             return str.encode(value).decode()
         except UnicodeEncodeError:

@@ -12,6 +12,7 @@ from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.names import Namer
 from sqlenc.model.manifest import Model
 from sqlenc.serving.parameters import Parameter
+from sqlenc.serving.portable import Portable
 
 POSITION = "row__position"
 
@@ -24,7 +25,9 @@ class Spellings:
     true: str | None
     false: str | None
     has_bits: bool  # 1 or 0
+    has_numbers: bool
     has_odd_numbers: bool  # such as 007 or 7.0
+    has_padding: bool  # text that ends in .0
     has_odd_dates: bool  # such as 2024-01-31 00:00:00
 
 
@@ -37,19 +40,21 @@ class Refusal:
 class Request:
     """A key that is read in two ways, such as a time that is also a category of text, is two parameters."""
 
-    def __init__(self, model: Model, d: Dialect, spellings: Callable[[str], Spellings | None]) -> None:
+    def __init__(self, model: Model, d: Dialect, engine: str, spellings: Callable[[str], Spellings | None]) -> None:
         self._spec, self._facts, self._d = model.spec, model.contents.facts, d
         spec, kinds = self._spec, self._facts.kinds
         self._namer = Namer([*spec.derive, *spec.scoring_columns, POSITION])
         self.parameters: dict[Parameter, str] = {}  # with the column that holds each
-        made = {name: each for name, each in spec.derive.items() if not each.sql}
+        self._trained = Source("The training rows", dict.fromkeys(self._facts.taken, "text"))
+        self._portable = dict(self._portable_sql(engine))
+        made = {name: each for name, each in spec.derive.items() if not each.sql or name in self._portable}
         time = str(spec.training.time) if spec.spans and self._facts.is_timed else None
         made = dict(Derivation.of(made, [*spec.scoring_columns, *filter(None, [time])]).columns)
         self._find = Source("", dict.fromkeys(made, "text")).find
         for name in spec.scoring_columns:
             if not self._find(name):
                 self.parameters[self._category(name, spellings(name))] = name
-        self._derived = Derivation({name: self._reading_parameter(each) for name, each in made.items()})
+        self._derived = Derivation({name: self._reading_parameters(name, each) for name, each in made.items()})
         self.time = time and (self._find(time) or self._time(time))  # the column that holds it, if it counts
         columns = {column: cast(Kind, each.type.replace("any", "integer")) for each, column in self.parameters.items()}
         forms: dict[str, Form] = {column: "unknown" for each, column in self.parameters.items() if each.type == "any"}
@@ -86,11 +91,33 @@ class Request:
             true_as=None if has_only_bits else known.true or "true",
             false_as=None if has_only_bits else known.false or "false",
             number_as=None if known.has_odd_numbers or (has_words and not known.has_bits) else "digits",
+            padded_as="digits" if known.has_numbers and not known.has_padding else "text",
             date_as=None if known.has_odd_dates else "iso",
         )
 
-    def _reading_parameter(self, column: Derived) -> Derived:
-        """The column, made from a parameter of the kind that it needs."""
+    def _portable_sql(self, engine: str) -> Iterator[tuple[str, Portable]]:
+        """The columns whose `sql` gives the same in SQLite. A request gives the values of the others."""
+        derive, kinds = self._spec.derive, self._facts.kinds
+
+        def suits(name: str, wanted: str) -> bool:
+            if (found := self._trained.find(name)) not in derive:
+                return found is not None
+            kind = kinds.get(found) if derive[found].sql else derive[found].kind
+            return wanted == "any" or kind in (NUMERIC if wanted == "float" else ("text",))
+
+        for name, column in derive.items():
+            found = Portable.of(column.sql, engine) if column.sql else None
+            if found and kinds.get(name) in found.kinds and all(suits(*each) for each in found.columns):
+                yield name, found
+
+    def _reading_parameters(self, derived: str, column: Derived) -> Derived:
+        """The column, made from parameters of the kinds that it needs."""
+        if column.sql:
+
+            def holder(name: str, kind: str) -> str:
+                return self._find(name) or self.add(self._parameter(self._trained.require(name), kind))
+
+            return column.model_copy(update={"sql": self._portable[derived].written(self._d, holder)})
         if self._find(name := str(column.origin)):
             return column
         if column.part and self._facts.kinds.get(name) == "date":
@@ -117,8 +144,10 @@ class Request:
         spec, sql = self.spec, self._d.sql.serving
         inputs = Inputs(spec.roles, self.facts, self.source, self._d)
         cleaned = [str(each.origin) for each in self._derived.columns.values() if each.clean]
+        written = Derivation({name: each for name, each in self._derived.columns.items() if each.sql})
         split = [name for each, feature in spec.features if each.splits for name in feature.columns]
-        for name in dict.fromkeys([*cleaned, *split]):
+        cut = [column for each, column in self.parameters.items() if each.type == "text" and written.reads(column)]
+        for name in dict.fromkeys([*cleaned, *split, *cut]):
             message = "SQLite cannot clean or split text that holds U+0000, U+0001 or U+FDD0. Remove that character."
             yield sql.has_marks(inputs.column(name)[0]), Refusal(self.keys_behind(name), message)
         for rule in [*category_rules(spec, inputs), *(_time_rules(inputs, self.time) if self.time else ())]:

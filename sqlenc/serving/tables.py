@@ -1,145 +1,103 @@
-"""A scorer's tables. All that does not depend on the row is worked out once, so that a request only seeks indexes."""
+"""A scorer's tables. Each holds what one join reads, and no more, so that a request only seeks indexes."""
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import Expr, Text, needs_of, replacing, sql
 from sqlenc.compiler.joins import Join, Joined
-from sqlenc.compiler.names import Namer, identifier
-from sqlenc.compiler.plan import Select
-from sqlenc.compiler.queries import Key, Query, Rows, RowValue, Writing
+from sqlenc.compiler.names import Namer
+from sqlenc.compiler.queries import Key, Query, Rows, RowValue
+from sqlenc.serving.staging import Staging
 from sqlenc.serving.steps import StepJoin
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _BATCH = 50_000
 
 
 class Tables:
-    """Fills `db` from the model's tables, which `download` gives by name. Only what a formula reads gets there."""
-
-    def __init__(self, db: sqlite3.Connection, writing: Writing, download: Callable[[str], "pa.Table"]) -> None:
-        self._db, self._writing, self._download = db, writing, download
-        self._sql, self._namer = writing.dialect.sql.serving, Namer(["scorer", "parameters", "outputs", "refusals"])
-        self._select = writing.dialect.sql.select
-        self.after: float | None = None  # a time that every request is later than
+    def __init__(self, db: sqlite3.Connection, d: Dialect, staging: Staging) -> None:
+        self._db, self._sql, self._staging = db, d.sql.serving, staging
+        self._namer, self._is_fixed = Namer(["scorer", "parameters", "outputs", "refusals"]), cache(self._reads_no_row)
         self.held: dict[Query, str] = {}  # the queries that are now tables of the scorer
-        self._fitted, self.staged, self._is_fixed = cache(self._fitted_), cache(self._staged), cache(self._is_fixed_)
-        db.execute(self._sql.attach())
+        self.after: float | None = None  # a time that every request is later than
 
-    def close(self) -> None:
-        self._db.execute(self._sql.detach())
-
-    def _fitted_(self, name: str) -> str:
-        """A table of the model, which is fetched when it is first read."""
-        rows, table = self._download(name), self._sql.staged(self._namer.numbered(f"fitted_{name}"))
-        self._db.execute(self._sql.define(table, dict.fromkeys(rows.column_names, "")))
-        self._db.execute("begin")
-        for batch in rows.to_batches(_BATCH):
-            values = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-            self._db.executemany(self._sql.insert(table, rows.num_columns), values)
-        self._db.execute("commit")
-        return str(table)
-
-    def _resolved(self, select: Expr) -> str:
-        return Select.parse(self._writing.alone(select)).resolve(self._fitted)
-
-    def _staged(self, query: Query) -> str:
-        """A table of a query's rows, which lasts until `close`."""
-        if query.storage == "fitted" and self._writing.stored.get(query.name, query) is None:
-            table = self._fitted(query.name)
-        else:
-            table = self._sql.staged(self._namer.numbered(query.name))
-            self._db.execute(self._writing.dialect.create_table(table, self._resolved(sql.select.everything(query))))
-        if query.features:
-            self._db.execute(self._sql.index_features(table, self._namer.numbered("by_feature")))
-        return table
-
-    def _is_fixed_(self, query: Query) -> bool:
-        """Whether it is the same for every request."""
+    def _reads_no_row(self, query: Query) -> bool:
         needs = () if query.storage == "fitted" else query.select.needs
-        return not any(
-            isinstance(each, Rows) or (isinstance(each, Query) and not self._is_fixed(each)) for each in needs
-        )
+        inner = (each for each in needs if isinstance(each, Query))
+        return not any(isinstance(each, Rows) for each in needs) and all(map(self._is_fixed, inner))
 
     def answered(self, values: Mapping[str, Expr]) -> dict[str, Expr]:
-        """The planner's answers, with each join to a stack made one to a small table, or to a constant."""
-        wanted: defaultdict[Join, list[Joined]] = defaultdict(list)
+        """The planner's answers, with each join to a stack made one to a table of its own, or a constant."""
+        wanted: defaultdict[Query, dict[Join, list[str]]] = defaultdict(dict)
         for need in needs_of(Joined, values.values()):
-            wanted[need.join].append(need)
+            wanted[need.join.query].setdefault(need.join, []).append(need.column)
         found: dict[Expr, Expr] = {}
-        for join, needs in wanted.items():
-            columns = [need.column for need in needs]
-            if not self._is_fixed(join.query):
-                self._hold_inside(join.query)
-            elif isinstance(join, StepJoin):
-                own = self._steps(join, columns)
-                for need in needs:
-                    value = Joined(own, need.column)
-                    found[need] = value if need.column in join.extremes else value.or_else()
-            elif join.keys:
-                own = Join(self._part(join, columns), join.keys)
-                found |= {need: Joined(own, need.column) for need in needs}
-            else:
-                row = self._db.execute(self._picked(join, columns)).fetchone() or [None] * len(needs)
-                found |= {need: Text(self._sql.constant(value)) for need, value in zip(needs, row, strict=True)}
+        for query, joins in wanted.items():
+            if not self._is_fixed(query):
+                self._hold_inside(query)
+                continue
+            for join, columns in joins.items():
+                found |= zip((Joined(join, each) for each in columns), self._read(join, columns), strict=True)
+            self._staging.release(query)
         change = replacing(found)
         return {name: change(value) for name, value in values.items()}
 
-    def constant(self, need: Joined) -> Any:
-        return self._db.execute(self._picked(need.join, [need.column])).fetchone()[0]
-
-    def _picked(self, join: Join, columns: Sequence[str]) -> str:
-        return str(self._sql.picked(self.staged(join.query), columns, join.group, join.variant))
-
-    def _part(self, join: Join, columns: Sequence[str]) -> Query:
+    def _read(self, join: Join, columns: Sequence[str]) -> list[Expr]:
+        if isinstance(join, StepJoin):
+            own = self._steps(join, [each for each in columns if each != "moment"])
+            return [Joined(own, each) if each in join.extremes else Joined(own, each).or_else() for each in columns]
+        if not join.keys:
+            return [Text(self._sql.constant(value)) for value in self.constants(join, columns)]
         select = self._picked(join, [*(key.column for key in join.keys), *columns])
-        name = f"{identifier(join.group.name)}_{join.query.name}" if join.group else join.query.name
-        part = replace(join.query, name=(name := self._table(name, join.keys, columns, select)), select=Text(select))
-        self.held[part] = name
-        return part
+        name = self._table(f"{join.owner}_{join.query.name}", join.keys, select)
+        self.held[part := replace(join.query, name=name)] = name
+        return [Joined(Join(part, join.keys), each) for each in columns]
+
+    def constants(self, join: Join, columns: Sequence[str]) -> list[Any]:
+        rows = self._staging.rows(self._picked(join, columns))
+        return [each[0].as_py() if rows.num_rows else None for each in rows.columns]
+
+    def _picked(self, join: Join, columns: Sequence[str], prefixed: Sequence[str] = ()) -> str:
+        table = self._staging.table(join.query)
+        return str(self._staging.sql.picked(table, columns, prefixed, join.group, join.variant))
 
     def _steps(self, join: StepJoin, columns: Sequence[str]) -> Join:
-        keys, name = (*join.keys, *join.order), self._namer.numbered(f"{join.owner}_steps")
-        names, columns = [key.column for key in keys], [each for each in columns if each != "moment"]
-        select = self._picked(join, [*names, *(self._select.named(each, f"after_{each}") for each in columns)])
+        keys = (*join.keys, *join.order)
+        select = self._picked(join, [key.column for key in keys], columns)
         if self.after is not None:
-            select = self._sql.in_force(select, [*names, *columns], join.keys, join.order, self.after)
-        types = {key.column: self._sql.key_type(key.kind) for key in keys} | dict.fromkeys(columns, "")
-        self._db.execute(self._sql.define(table := self._sql.kept(name), types))
-        self._db.execute(self._sql.fill(table, select, len(keys)))
-        self._db.execute(self._sql.index(name, self._namer.numbered(f"{name}_index"), names))
-        self.held[steps := Query(name, "", Text(select))] = name
+            select = self._staging.sql.in_force(select, join.keys, join.order, self.after)
+        name = self._table(f"{join.owner}_steps", keys, select, numbered=True)
+        self.held[steps := replace(join.query, name=name)] = name
         own, before = ({key.column: key.value for key in each} for each in (join.keys, join.order))
         step = RowValue(f"{name}__step", lambda: sql.serving.last_step(steps, own, before))
         return Join(steps, (Key("rowid", "integer", step, nullable=False),))
 
     def _hold_inside(self, query: Query) -> None:
-        """What a query on the row reads of the model, as a list of tokens does, becomes a table too."""
+        """What a query on the row reads of the model becomes a table too. Tokens are found by their `category`."""
         for inner in needs_of(Query, [query.select]):
             if not self._is_fixed(inner):
                 self._hold_inside(inner)
             elif inner not in self.held:
                 keys = inner.keys or (Key("category", "text", Text("")),)
-                rows = self._db.execute(self._sql.picked(table := self.staged(inner), ["*"], None, None))
-                names = [key.column for key in keys]
-                columns = [each[0] for each in rows.description if each[0] not in names]
-                rows.close()
-                select = self._sql.picked(table, [*names, *columns], None, None)
-                self.held[inner] = self._table(inner.name, keys, columns, select)
+                self.held[inner] = self._table(inner.name, keys, self._picked(Join(inner, ()), ["*"]))
 
-    def _table(self, wanted: str, keys: Sequence[Key], columns: Sequence[str], select: str) -> str:
+    def _table(self, wanted: str, keys: Sequence[Key], select: str, *, numbered: bool = False) -> str:
         """One seek finds a row and its values: in the primary key, or where a key is NULL in an index of them all."""
         name, names = self._namer.numbered(wanted), [key.column for key in keys]
-        types = {key.column: self._sql.key_type(key.kind) for key in keys} | dict.fromkeys(columns, "")
-        has_null = self._db.execute(self._sql.null_keys(select, names)).fetchone()
-        self._db.execute(self._sql.define(table := self._sql.kept(name), types, () if has_null else names))
-        self._db.execute(self._sql.fill(table, select, len(keys)))
-        if has_null:
-            self._db.execute(self._sql.index(name, self._namer.numbered(f"{name}_index"), list(types)))
+        rows, table = self._staging.rows(self._staging.sql.in_order(select, names)), self._sql.kept(name)
+        types = dict.fromkeys(rows.column_names, "") | {key.column: self._sql.key_type(key.kind) for key in keys}
+        needs_index = numbered or any(rows[each].null_count for each in names)
+        self._db.execute("begin")
+        self._db.execute(self._sql.define(table, types, () if needs_index else names))
+        for batch in rows.to_batches(_BATCH):
+            values = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            self._db.executemany(self._sql.insert(table, rows.num_columns), values)
+        if needs_index:
+            indexed = names if numbered else list(dict.fromkeys([*names, *types]))
+            self._db.execute(self._sql.index(name, self._namer.numbered(f"{name}_index"), indexed))
+        self._db.execute("commit")
         return name

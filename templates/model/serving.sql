@@ -43,8 +43,6 @@ select {% for name in columns or () %}{{ d.quote(name) }}{{ ', ' if not loop.las
 {{ 'null' if value is none else d.integer_literal(value) if value is integer else d.double_literal(value | string) }}
 {% endmacro %}
 
-{# ---- Time ---- #}
-
 {# `keys` and `order` have the request's value for each of their columns. #}
 {% macro last_step(steps, keys, order) %}
 (
@@ -55,42 +53,7 @@ select {% for name in columns or () %}{{ d.quote(name) }}{{ ', ' if not loop.las
     )
 {% endmacro %}
 
-{% macro sums_after(changes, terms) %}
-select
-    changes.feature, changes.moment,
-{% for term in terms %}
-    sum(changes.{{ term }}) over (partition by changes.feature order by changes.moment) as after_{{ term }}{{ ',' if not loop.last }}
-{% endfor %}
-from {{ changes | aliased('changes') }}
-{% endmacro %}
-
-{% macro no_rows(table) %}
-select * from {{ table }} as source where 1 = 0
-{% endmacro %}
-
-{# The steps that a request later than `after` can meet. #}
-{% macro in_force(select, columns, keys, order, after) %}
-select {{ columns | join(', ') }}
-from (
-    select *, lead(moment) over ({{ 'partition by ' ~ keys | join(', ', attribute='column') if keys }} order by {{ order | join(', ', attribute='column') }}) as until
-    from ({{ select }})
-)
-where until is null or until > {{ sql.serving.constant(after) }}
-{% endmacro %}
-
-{# ---- Its tables. The model's own are staged in a database that is not saved. ---- #}
-
-{% macro attach() %}
-attach ':memory:' as staging
-{% endmacro %}
-
-{% macro detach() %}
-detach staging
-{% endmacro %}
-
-{% macro staged(name) %}
-staging.{{ name }}
-{% endmacro %}
+{# ---- Its tables ---- #}
 
 {% macro kept(name) %}
 main.{{ name }}
@@ -106,52 +69,12 @@ create table {{ table }} ({% for name, type in types.items() %}{{ d.quote(name) 
 {{ ', primary key (' ~ primary | join(', ') ~ ')) without rowid' if primary else ')' }}
 {% endmacro %}
 
-{% macro null_keys(select, keys) %}
-select 1 from ({{ select }}) where {{ keys | join(' is null or ') }} is null limit 1
-{% endmacro %}
-
 {% macro insert(table, width) %}
 insert into {{ table }} values ({{ (['?'] * width) | join(', ') }})
 {% endmacro %}
 
-{% macro index_features(table, index) %}
-create index {{ sql.serving.staged(index) }} on {{ table.partition('.')[2] }} (feature)
-{% endmacro %}
-
-{% macro picked(stack, columns, group, variant) %}
-{% set conditions = ['feature = ' ~ d.text(group.name) if group, 'variant = ' ~ d.text(variant) if variant] %}
-{{ sql.select.picked(stack, columns) }}
-{{ sql.select.where(conditions | select | join(' and ')) }}
-{% endmacro %}
-
-{# In the order of the keys, which says nothing of that of the training rows. #}
-{% macro fill(table, select, keys) %}
-insert into {{ table }}
-{{ select }}
-order by {{ range(1, keys + 1) | join(', ') }}
-{% endmacro %}
-
 {% macro index(name, index, keys) %}
 create index {{ sql.serving.kept(index) }} on {{ name }} ({{ keys | join(', ') }})
-{% endmacro %}
-
-{# The fields of a request.Spellings, for one key of a feature. #}
-{% macro spellings(stats, feature, key) %}
-{% set text = key.column if key.kind == 'text' else 'null' %}
-select
-    count({{ key.column }}),
-{% for word in ('true', 'false') %}
-    max(case when lower({{ text }}) = '{{ word }}' then {{ text }} end),
-{% endfor %}
-    max({{ text }} in ('0', '1', '0.0', '1.0')),
-    max(
-        trim({{ text }}) not glob '*[^0-9.-]*' and {{ text }} glob '*[0-9]*' and {{ text }} not glob '*[0-9.]-*'
-        and {{ text }} not glob '*.*[1-9.]*' and {{ text }} <> cast(cast({{ text }} as integer) as text)
-        and ({{ text }} glob '*[ .]*' or ltrim({{ text }}, '-') glob '0*')
-    ),
-    max({{ text }} glob '????-??-??[ T]00:00:00*')
-from {{ stats }}
-where feature = {{ d.text(feature) }}
 {% endmacro %}
 
 {# The comments stay in the file, for whoever opens it. #}
@@ -187,4 +110,61 @@ create table refusals (
     keys text, -- the names of the parameters that it is about, one a line
     message text
 );
+{% endmacro %}
+
+{# ---- What fills them, which DuckDB works out ---- #}
+
+{# One feature's part of a stack. The columns of `steps` are those just after a step. #}
+{% macro picked(stack, columns, steps, group, variant) %}
+{% set conditions = ['feature = ' ~ d.text(group.name) if group, 'variant = ' ~ d.text(variant) if variant] %}
+select {{ columns | join(', ') }}{% for name in steps %}, after_{{ name }} as {{ name }}{% endfor %}
+
+from {{ stack }}
+{{ sql.select.where(conditions | select | join(' and ')) }}
+{% endmacro %}
+
+{# The order of the keys says nothing of that of the training rows. #}
+{% macro in_order(select, keys) %}
+select * from ({{ select }}) order by {{ keys | join(', ') }}
+{% endmacro %}
+
+{% macro sums_after(changes, terms) %}
+select
+    changes.feature, changes.moment,
+{% for term in terms %}
+    sum(changes.{{ term }}) over (partition by changes.feature order by changes.moment) as after_{{ term }}{{ ',' if not loop.last }}
+{% endfor %}
+from {{ changes | aliased('changes') }}
+{% endmacro %}
+
+{% macro no_rows(table) %}
+select * from {{ table }} as source where 1 = 0
+{% endmacro %}
+
+{# The steps that a request later than `after` can meet. #}
+{% macro in_force(select, keys, order, after) %}
+select * from ({{ select }})
+qualify coalesce(
+    lead(moment) over (
+        {{ 'partition by ' ~ keys | join(', ', attribute='column') if keys }} order by {{ order | join(', ', attribute='column') }}
+    ) > {{ d.number(after) }},
+    true
+)
+{% endmacro %}
+
+{# The fields of a request.Spellings, for one key of a feature. #}
+{% macro spellings(stats, feature, key) %}
+{% set text = d.as_text(key.column if key.kind == 'text' else 'null') %}
+select
+    count({{ key.column }}) as values,
+{% for word in ('true', 'false') %}
+    max(case when lower({{ text }}) = '{{ word }}' then {{ text }} end) as "{{ word }}",
+{% endfor %}
+    bool_or({{ text }} in ('0', '1', '0.0', '1.0')) as has_bits,
+    bool_or({{ d.matches(text, '^-?(0|[1-9][0-9]*)$') }}) as has_numbers,
+    bool_or({{ d.matches(text, '^ *-?[0-9]+([.]0*)? *$') }} and not {{ d.matches(text, '^-?(0|[1-9][0-9]*)$') }}) as has_odd_numbers,
+    bool_or({{ text }} like '%.0') as has_padding,
+    bool_or({{ d.matches(text, '^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T]00:00:00') }}) as has_odd_dates
+from {{ stats }}
+where feature = {{ d.text(feature) }}
 {% endmacro %}

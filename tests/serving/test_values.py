@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import sqlenc
+from harness import Fitted, assert_close
+from serving import as_json
 
 DAY, NOON = datetime.date(2024, 1, 31), datetime.datetime(2024, 1, 31, 12, 0, 0, 250000)
 MIDNIGHT, ID = datetime.datetime(2024, 1, 31), uuid.UUID(int=7)
@@ -54,7 +56,7 @@ def attempt(call, *arguments):
 @pytest.mark.parametrize("kind", TRAINED)
 def test_a_value_of_any_type_gets_what_transform_gives_it(kind):
     encoder, score = fitted(kind)
-    for value in VALUES:
+    for value in (each for each in VALUES if not (kind in ("text", "bits") and repr(each) == "'7.0'")):
         frame = pd.DataFrame({"c": pd.Series([value], dtype=getattr(value, "dtype", object))})
         found, expected = attempt(score, {"c": value}), attempt(lambda rows: encoder.transform(rows).iloc[0], frame)
         if isinstance(found, str):
@@ -145,3 +147,44 @@ def test_lists_and_fractions_are_not_hashed_or_split():
         score({"tags": '["a", "b"]', "x": 1})
     with pytest.raises(sqlenc.DataError, match=r"'x' is 1.5. The column 'x' is hashed, but has numbers that are not"):
         score({"tags": "a", "x": 1.5})
+
+
+def test_padded_text_is_read_as_in_a_text_file(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("c\n7.0\n12.5\n")
+    encoder, score = fitted("text")
+    assert [score({"c": each})["c_count"] for each in ("7.0", "12.5")] == [1, 9]
+    assert encoder.transform(path)["c_count"].tolist() == [1, 9]
+
+
+PORTABLE = [
+    "x > 0.002877",
+    '"n" between -1 and 2 AND not (x is null or n in (2, 7))',
+    "town <> 'O''Hare' and town not in ('paris', 'É and x > 1')",
+    "case when x >= 3 then 'high' when n is not null then case when n != 1 then 'it''s' end else 'low' end",
+    "case when town is null then -1 when hour < 12 then 1 else null end",
+    "substr(town, 2, 2)",
+]
+OTHERS = [
+    "n / 2",
+    "n + 1 > 2",
+    "x > n",
+    "upper(town)",
+    "town < 'b'",
+    "town like 'P%'",
+    "moment = '2024-01-31 12:00:00'",
+]
+
+
+@pytest.mark.many_fits
+def test_sql_is_run_only_where_sqlite_gives_the_same(engine):
+    rows = {"x": [0.002877, 3, None, -1.5], "n": [1, 2, 7, None], "town": ["Paris", "paris", "Élan", None]}
+    frame = pd.DataFrame(rows).astype({"n": "Int64"}).assign(moment=[NOON, MIDNIGHT] * 2, id=range(4))
+    derive = {"hour": {"from": "moment", "part": "hour"}} | {
+        f"d{at}": {"sql": sql} for at, sql in enumerate(PORTABLE + OTHERS)
+    }
+    spec = {"id": "id", "derive": derive, "keep": "all", "encoders": [{"type": "ordinal", "columns": list(derive)}]}
+    model = Fitted(engine, spec, frame)
+    score, others = model.encoder.scorer(), list(derive)[1 + len(PORTABLE) :]
+    assert set(score.inputs) == {"x", "n", "town", "moment", *others}
+    found = pd.DataFrame(score(row | dict.fromkeys(others)) for row in as_json(frame))
+    assert_close(found.iloc[:, : -len(others)], model.train[score.columns[: -len(others)]])
