@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from sqlenc.analysis.survey import _time_rules, category_rules
+from sqlenc.analysis.survey import category_rules, time_rules
 from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Form, Kind, Source
@@ -150,7 +150,7 @@ class Request:
         for name in dict.fromkeys([*cleaned, *split, *cut]):
             message = "SQLite cannot clean or split text that holds U+0000, U+0001 or U+FDD0. Remove that character."
             yield sql.has_marks(inputs.column(name)[0]), Refusal(self.keys_behind(name), message)
-        for rule in [*category_rules(spec, inputs), *(_time_rules(inputs, self.time) if self.time else ())]:
+        for rule in [*category_rules(spec, inputs), *(time_rules(inputs, self.time) if self.time else ())]:
             message = f"The column {rule.column!r} {rule.problem.rstrip(',')}. Correct the value."
             yield rule.condition, Refusal(self.keys_behind(rule.column), message)
 
