@@ -52,7 +52,8 @@ def test_the_script_gives_the_same_tables(engine, scheme):
     if engine.name == "sqlite":  # which has an MD5 only while sqlenc runs it
         spec["encoders"] = [each for each in spec["encoders"] if each["type"] != "hash" and "sketch" not in each]
     model = Fitted(engine, spec | {"name": "direct"}, frame)
-    script = sqlenc.script(spec, frame, dialect=engine.dialect, table=model.source, score=engine.put(new))
+    tables = {"table": model.source, "score": engine.put(new)}
+    script = sqlenc.script(spec, frame, dialect=engine.dialect, **tables, score_sample=new)
     run_script(engine, script)
     run_script(engine, script)  # it replaces what it made
     assert_same(engine.get("by_hand_train"), model.train)
@@ -148,3 +149,20 @@ def test_the_dialect_is_by_default_that_of_the_database(db, dialect):
     assert printed == sqlenc.script(*arguments[1:], dialect=dialect)
     with pytest.raises(sqlenc.SpecError, match="no dialect for oracle"):
         sqlenc.script(TYPED, db="oracle://127.0.0.1:1")
+
+
+@pytest.mark.many_fits
+def test_a_script_derives_columns_and_scores_rows_as_of_their_time(engine):
+    frame, new = samples.sample(), samples.sample(5, 20).drop(columns="clicked")
+    derive = {"town": {"from": "shop", "clean": ["trim", "lower"]}, "band": {"from": "twice", "bins": 3}}
+    encoders = [
+        {"type": "target", "columns": ["town", "band"], "windows": ["3d", "all"], "half_life": "2d"},
+        {"type": "aggregate", "columns": "town", "of": ["twice"], "stats": ["std", "distinct"], "delay": 0},
+        {"type": "recency", "columns": "band"},
+    ]
+    spec = samples.spec("window", "binary", encoders=encoders) | {"name": "by_hand", "id": ["uid", "id"]}
+    spec |= {"derive": {"twice": {"sql": "2 * tick"}, **derive}, "where": "tick <> 3"}
+    model = Fitted(engine, spec | {"name": "direct"}, frame)
+    run_script(engine, sqlenc.script(spec, frame, dialect=engine.dialect, table=model.source, score=engine.put(new)))
+    for table, expected in {"by_hand_train": model.train, "by_hand_scored": model.score(new)}.items():
+        assert_same(engine.get(table).drop(columns="uid"), expected.drop(columns="uid"))

@@ -21,6 +21,7 @@ _MOST_LINES = 200  # of a diff
 @click.option("--dialect", metavar="NAME", help="A dialect's name or file.  [default: that of --db]")
 @click.option("--table", metavar="TABLE", help="The training table.  [default: SOURCE's name, else train]")
 @click.option("--score", metavar="TABLE", help="A table of new rows, to encode as well.")
+@click.option("--score-sample", metavar="SOURCE", help="A sample of the new rows, if their columns differ.")
 @options.db
 @options.schema
 @options.reading

@@ -82,11 +82,19 @@ class Cells:
 
     @cached_property
     def _cells(self) -> list[pa.Array]:
-        places, folds = self._places.values(), pa.scalar(self._coded.folds, self._integer)
+        """Worked out in place, as fresh memory costs more than the arithmetic."""
+        places, folds, kind = self._places.values(), self._coded.folds, f"int{self._integer.bit_width}"
         if self._coded.fold is None:
             return list(self._each(self._ids, places))
-        fold = self.values[self._coded.fold].cast(pa.int32()).combine_chunks()
-        return list(self._each(lambda place: pc.add(pc.multiply(self._ids(place), folds), fold), places))
+        fold = self.values[self._coded.fold].cast(pa.int8()).to_numpy()
+
+        def cells(place: int) -> pa.Array:
+            found = np.add(self._features[place].numbers.to_numpy(), self._starts[place], dtype=kind)
+            found *= folds
+            found += fold
+            return pa.array(found)
+
+        return list(self._each(cells, places))
 
     @cached_property
     def _shuffled(self) -> list[pa.Array]:

@@ -18,7 +18,7 @@ from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows
 from sqlenc.printing.dialects import dialect_of
-from sqlenc.printing.sample import compiler_for, frozen
+from sqlenc.printing.sample import compiler_for, frozen, scoring_compiler
 from sqlenc.spec import Spec
 
 
@@ -35,6 +35,7 @@ def script(
     dialect: str | None = None,
     table: str | None = None,
     score: str | None = None,
+    score_sample: Rows = None,
     db: Database = None,
     schema: str | None = None,
     reading: Reading | None = None,
@@ -42,19 +43,22 @@ def script(
     """A script that fits the spec on `table` and creates <name>_train, and <name>_scored from the table `score`.
 
     `source`, a frame, a file or a table in `db`, is read only for types, classes and vocabularies.
+    `score_sample` is the same for new rows whose columns are not those of the training rows less the labels.
     The `dialect` is by default that of `db`.
     """
     spec, d = Spec.load(spec), get_dialect(dialect or dialect_of(db))
     if table is None and isinstance(source, str | os.PathLike):
         table = identifier(Path(source).name.split(".")[0], MAX_BYTES) if is_file(source) else str(source)
     training, new = Table.parse(table or "train", d), Table.parse(score, d) if score else None
+    if score is None and score_sample is not None:
+        raise SpecError("--score-sample is about the new rows. Name their table with --score.")
     compiler = compiler_for(spec, d, source, db, reading)
     writer = _Script(d, identifier(spec.name), Table.parse_schema(schema, d), list(filter(None, [training, new])))
     rows = writer.source(compiler, training, training=True)
     writer.check(_training_faults(compiler), rows)
     writer.add(_reading(compiler, training).fit("table"), rows, "train", training_description(spec))
     if new:
-        scorer = _reading(compiler.unlabelled(), new)
+        scorer = _reading(scoring_compiler(compiler, score_sample, db, reading), new)
         rows = writer.source(scorer, new, training=False)
         writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), rows)
         writer.add(scorer.score(), rows, "scored", "New rows, encoded from the fitted tables.")
