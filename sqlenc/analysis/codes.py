@@ -30,11 +30,9 @@ def by_the_data(
     for column, content in contents.items():
         if content not in ("number", "category") or not column.is_numeric:
             continue
-        repeats = column.distinct <= 0.95 * column.present
-        is_whole = not column.fractions and not column.gaps
-        if column.name in declared or (is_whole and repeats and column.kind == "text"):
+        if column.name in declared:
             found[column] = "category"
-        elif is_whole and repeats and column.distinct > 2:
+        elif column.may_be_code and column.distinct > 2:
             log.info("testing whether %s is a code", column.name, extra={"progress": (10, 100)})
             verdict = _verdict(work, inputs, draw, column) or content
             found[column] = "category" if (verdict, content) == ("code", "category") else verdict

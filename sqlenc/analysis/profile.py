@@ -68,6 +68,11 @@ class Profile:
         return self.kind in NUMERIC or self.numbers > 0.95 * (self.present - self.gaps)
 
     @property
+    def may_be_code(self) -> bool:
+        """Whether it holds whole numbers that repeat."""
+        return self.is_numeric and not self.fractions and not self.gaps and self.distinct <= 0.95 * self.present
+
+    @property
     def is_key(self) -> bool:
         """Whether it could serve as `id`."""
         return self.distinct == self.rows and self.kind in ("integer", "text") and self.content not in ("prose", "time")

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
@@ -184,12 +184,12 @@ def _findings(work: Workspace, opened: Opened, targets: Sequence[Target], budget
             identity,
             (budget or Budget()).rows,
         )
-        contents |= by_the_data(work, inputs, draw, contents, _declared(opened))
+        contents |= by_the_data(work, inputs, draw, contents, _declared(opened, contents))
     # Where nothing else is left, a spec that encodes a doubtful column still shows the way.
     usable = ("category", "code", "number") if budget else ("category", "code")
-    doubtful = [column for column in contents if contents[column] == "leak" and column.content == "category"]
+    doubtful = [column for column in contents if contents[column] == "leak" and column.content in usable]
     doubtful *= not any(content in usable for content in contents.values())
-    contents |= dict.fromkeys(doubtful, "category")
+    contents |= {column: column.content for column in doubtful}
     if budget:
         choices, sampled = search(Candidates(work, inputs, draw, contents), budget.crosses)
         proposal = searched_proposal(choices, source, contents, classes, has_folds=scheme == "kfold")
@@ -230,11 +230,14 @@ def _leaks(inputs: Inputs, columns: Sequence[Profile], ask: Ask) -> Iterator[Pro
             yield from found
 
 
-def _declared(opened: Opened) -> set[str]:
-    """The columns that a frame holds as categoricals."""
+def _declared(opened: Opened, columns: Iterable[Profile]) -> set[str]:
+    """The numbers that a frame holds as categoricals, or as text."""
+    if opened.frame is None:
+        return set()
     import pyarrow as pa
 
-    return {name for name, held in opened.types.items() if opened.frame is not None and pa.types.is_dictionary(held)}
+    texts = {each.name for each in columns if each.kind == "text" and each.may_be_code}
+    return texts | {name for name, held in opened.types.items() if pa.types.is_dictionary(held)}
 
 
 def _identity(inputs: Inputs, key: str | None, columns: Sequence[Profile]) -> list[str]:

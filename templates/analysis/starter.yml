@@ -98,6 +98,10 @@ encoders:
     {% if sampled is not none %}
       {% set _ = notes.append('gain ' ~ ('' if notes else '+') ~ '%.2f%%' | format(100 * choice.gain)) %}
     {% endif %}
+    {% set parts = choice.columns | map(attribute='derive.part', default='') | list %}
+    {% if 'day' in parts and 'month' in parts %}
+      {% set _ = notes.append('this is the date, so it is no help in predicting later days') %}
+    {% endif %}
     {% set is_repeat = sampled is not none and type in ('joint', 'count') and 'target' in proposal.encoders %}
       - {{ (names if names[1:] else names[0]) | text }}{{ '  # ' ~ notes | join('; ') if not is_repeat }}
   {% endfor %}
