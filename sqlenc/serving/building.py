@@ -30,7 +30,6 @@ from sqlenc.serving.tables import Tables
 
 def build_scorer(model: Model, store: Store, files: Mapping[Path, str], *, past: bool) -> Scorer:
     """`files` are those that saving it must never replace, besides the database's own."""
-
     if model.spec.spans and not model.contents.facts.is_timed:
         log.warning(
             "The model %r keeps no history, so it scores every row as of its last training time.", model.spec.name
@@ -92,10 +91,8 @@ class _Builder:
         if self._past and spec.history != "none":
             condition, lacks = timeline.is_too_early(first, last), f"the model keeps only {spec.history} of `history`"
         else:
-            condition, self._tables.after = (
-                compare(last, ">=", timeline.time.value),
-                self._tables.constants(last.join, [last.column])[0],
-            )
+            condition = compare(last, ">=", timeline.time.value)
+            (self._tables.after,) = self._tables.constants(last.join, [last.column])
             lacks = "the model keeps no `history`" if self._past else "the scorer was made without the past"
         message = f"That time is too early: {lacks}. Give a later one, or null to score as of the last training row."
         refusal = self._numbered(Refusal(self._request.keys_behind(time), message))
@@ -135,10 +132,8 @@ class _Builder:
 
     def build(self) -> None:
         model, request, db = self._model, self._request, self._db
-        compiler, columns = (
-            replace(self._compiler, spec=request.spec, facts=request.facts, source=request.source),
-            model.contents.columns,
-        )
+        compiler = replace(self._compiler, spec=request.spec, facts=request.facts, source=request.source)
+        columns = model.contents.columns
         rules = [(condition, self._numbered(refusal)) for condition, refusal in request.rules()]
         result = compiler.score("ordered").result if model.spec.sparse else self._dense(compiler, columns)
         assert result

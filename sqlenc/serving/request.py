@@ -10,6 +10,7 @@ from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Form, Kind, Source
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.names import Namer
+from sqlenc.errors import SpecError
 from sqlenc.model.manifest import Model
 from sqlenc.serving.parameters import Parameter
 from sqlenc.serving.portable import Portable
@@ -46,6 +47,11 @@ class Request:
         self._namer = Namer([*spec.derive, *spec.scoring_columns, POSITION])
         self.parameters: dict[Parameter, str] = {}  # with the column that holds each
         self._trained = Source("The training rows", dict.fromkeys(self._facts.taken, "text"))
+        own = [name for name in spec.scoring_columns if name in self._trained.columns]
+        if twins := [name for name in own if list(map(str.casefold, own)).count(name.casefold()) > 1]:
+            raise SpecError(
+                f"SQLite cannot tell the columns {twins} apart, so no scorer can. Rename one, and fit again."
+            )
         self._portable = dict(self._portable_sql(engine))
         made = {name: each for name, each in spec.derive.items() if not each.sql or name in self._portable}
         time = str(spec.training.time) if spec.spans and self._facts.is_timed else None

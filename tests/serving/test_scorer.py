@@ -25,8 +25,9 @@ SETTINGS = [pairs.SETTINGS[3 * place + place % 3] for place in range(len(samples
 @pytest.mark.parametrize("setting", [*SETTINGS, *pairs.CODE_SETTINGS], ids="-".join)
 def test_options_in_pairs_score_as_in_transform(setting):
     codes = setting in pairs.CODE_SETTINGS
-    for spec in pairs.specs(setting, codes=codes)[:2]:
-        assert_like_transform(sqlenc.Encoder(spec).fit(FRAME), NEW)
+    seed = [*SETTINGS, *pairs.CODE_SETTINGS].index(setting)
+    spec = pairs.specs(setting, codes=codes)[0]
+    assert_like_transform(sqlenc.Encoder(spec).fit(samples.sample(seed)), samples.new_rows(100 + seed))
 
 
 @pytest.mark.parametrize("task", samples.TARGETS)
@@ -158,3 +159,23 @@ def test_threads_score_while_the_model_is_updated(tmp_path):
             each.result()
     assert [score.generation for score, _ in served] == [1, 2, 3]
     assert len({score(rows[5])["shop_target"] for score, _ in served}) == 3
+
+
+def test_any_name_stays_a_name():
+    names = ["request", "rowid", "a ? b", 'say "x"', "it's -- x", "line\nbreak", "東京", "source", "own", "scorer"]
+    frame = pd.DataFrame(dict.fromkeys(names, FRAME["shop"])).assign(y=FRAME["clicked"], step=FRAME["tick"])
+    encoders = [
+        {"type": "target", "columns": [*names, "?"], "unseen": "missing"},
+        {"type": "ordinal", "columns": names},
+    ]
+    spec = {"target": "y", "derive": {"?": {"from": "a ? b", "clean": "lower"}}, "encoders": encoders}
+    training = {"scheme": "expanding", "time": "step"}
+    assert_like_transform(sqlenc.Encoder(spec | {"training": training}).fit(frame), frame[:9].drop(columns="y"))
+
+
+@pytest.mark.parametrize("engine", ["postgresql"], indirect=True)
+def test_columns_that_differ_only_in_case_are_refused(engine):
+    frame = pd.DataFrame({"c": ["a", "b"], "C": ["x", "x"]})
+    fitted = Fitted(engine, {"encoders": [{"type": "count", "columns": [["c", "C"]]}]}, frame)
+    with pytest.raises(sqlenc.SpecError, match="cannot tell the columns"):
+        fitted.encoder.scorer()
