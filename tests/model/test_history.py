@@ -191,3 +191,16 @@ def test_a_format_1_model_scores_past_rows_as_it_did_and_warns(caplog):
     assert sum("history" in message for message in caplog.messages) == 1
     with pytest.raises(sqlenc.SqlencError, match="history"):
         encoder.update(other_labels(frame, 1, encoder.spec.roles.targets[0]), relabel=True)
+
+
+def test_a_model_that_has_moved_still_knows_its_rows(engine, tmp_path):
+    """It is fitted on a file in DuckDB, and relabelled from a table in another database."""
+    encoders = [{"type": "target", "columns": ["city", "offset", "member", "day"], "windows": ["9d"]}]
+    frame = samples.sample(150).assign(share=lambda rows: rows["share"] / 3)
+    spec = samples.spec({"scheme": "expanding", "time": "moment"}, "binary", "share", encoders)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    encoder = sqlenc.Encoder(spec).fit(tmp_path / "rows.csv").save(engine.db)
+    final, new = other_labels(frame, 151, "clicked"), samples.timed_rows(frame)
+    assert encoder.update(engine.put(frame)) is False
+    assert encoder.update(engine.put(final), relabel=True) is True
+    assert_same(encoder.transform(engine.put(new)), reference.score(spec, final, new))

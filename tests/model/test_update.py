@@ -171,6 +171,21 @@ def test_a_label_is_not_taken_back_from_a_category_that_has_no_rows(engine):
 
 
 @on_duckdb
+@pytest.mark.parametrize("change", [{"c": "b"}, {"t": 1}, {"w": 2}], ids=str)
+def test_relabel_refuses_a_row_that_has_changed_in_more_than_its_label(engine, change):
+    rows = FIRST.assign(t=[1, 2, 2], w=1)
+    model = Fitted(engine, TOTALS | {"weight": "w", "training": {"scheme": "expanding", "time": "t"}}, rows)
+    assert_refused(model, rows[1:2].assign(y=5.0, **change), "label", relabel=True)
+
+
+def test_ids_that_differ_in_case_or_spaces_are_other_rows(engine):
+    model = Fitted(engine, TOTALS, FIRST.assign(id=["a", "b", "e"]))
+    assert model.update(SECOND.assign(id=["A", "b "], y=float("nan"))) is True
+    assert model.update(pd.concat([SECOND, THIRD]).assign(id=["A", "b ", "é"]), relabel=True) is True
+    assert_totals(model, AFTER_THIRD)
+
+
+@on_duckdb
 def test_a_composite_id_is_counted_as_a_whole(engine):
     model = Fitted(engine, TOTALS | {"id": ["id", "day"]}, FIRST.assign(day="mon"))
     assert model.update(SECOND.assign(id=[1, 2], day="tue")) is True
