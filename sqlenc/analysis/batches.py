@@ -17,6 +17,7 @@ from sqlenc.errors import DataError, ModelError
 from sqlenc.model.manifest import Model
 
 _FAR = 10  # times all that a model has covered so far
+_FADED = 10  # half-lives, which all but empty a sum
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class Admission:
     def _sums(self, stack: Expr | str) -> tuple[float, ...]:
         """For each measure, a number that depends on its value in every category, and then its size."""
         stats = self._compiler.planner().stats
-        measures = [each for each in stats.measures if each.adds]
+        measures = stats.measures
+        if not all(each.adds for each in measures):  # the extremes of cells do not add up to those of a category
+            stack = sql.select.subquery(sql.stacks.merged(stack, stats.keys, measures))
         keys = [key for key in stats.keys if key.kind in NUMERIC or self._inputs.d.has_md5]
         found = self._ask(self._inputs.alone(sql.ids.fingerprint(stack, keys, measures)))
         weights = [1 + md5_60(feature) / 2**60 for feature, *_ in found]
@@ -123,7 +126,7 @@ class Admission:
 
     def _refuse_times(self, batch: Batch) -> None:
         spec, inputs = self._spec, self._inputs
-        depths = [span.lag + span.width for span in spec.spans if span.width]
+        depths = [span.lag + (_FADED * span.halving or span.width) for span in spec.spans if span.width]
         depths += [length(spec.history)] if spec.history not in ("all", "none") else []
         if not (depths and "history" in self._model.contents.tables):
             return

@@ -68,14 +68,14 @@ inner join {{ ids }} as ids on ids.row_id = {{ id }}
 {% set terms = [] %}
 {% for key in keys %}
 {% set value = 'stack.' ~ key.column %}
-{% set number = d.mod(sql.random.integer(value, 'text'), 1000003) if key.kind not in ('integer', 'float') else sql.select.case('abs(' ~ d.as_double(value) ~ ') < 1e12', d.as_double(value), none) %}
+{% set number = d.mod(sql.random.integer(value, key.kind), 2147483647) if key.kind != 'float' else sql.select.case('abs(' ~ value ~ ') < 1e18', d.as_double(value), none) %}
 {% set _ = terms.append(loop.index ~ ' * coalesce(' ~ d.as_double(number) ~ ', 0.5e0)') %}
 {% endfor %}
 select
     {{ d.spelling('marked.feature') }} as spelled,
 {% for measure in measures %}
     sum(marked.mark * marked.{{ measure.name }}) as marked_{{ loop.index }},
-    sum(abs(marked.{{ measure.name }})) as size_{{ loop.index }}{{ ',' if not loop.last }}
+    sum(abs({{ d.as_double('marked.' ~ measure.name) }})) as size_{{ loop.index }}{{ ',' if not loop.last }}
 {% endfor %}
 from (select stack.*, cos({{ terms | join(' + ') or 0 }}) as mark from {{ stack }} as stack) as marked
 group by marked.feature

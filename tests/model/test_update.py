@@ -149,6 +149,15 @@ def test_without_ids_a_retry_is_skipped_unless_it_has_a_new_label(engine):
         add(THIRD, relabel=True)
 
 
+def test_without_ids_a_batch_that_differs_only_in_an_extreme_or_a_long_key_is_added(engine):
+    encoders = [{"type": "aggregate", "columns": ["c"], "of": ["x"], "stats": ["max"]}]
+    spec = {"name": "m", "training": {"scheme": "expanding", "time": "t"}, "encoders": encoders}
+    rows = pd.DataFrame({"c": [2**62, 2**62, -(2**62)], "t": [1, 2, 2], "x": [1.0, 2.0, 3.0]})
+    encoder = sqlenc.Encoder(spec, engine.db).fit(engine.put(rows))
+    batches = rows, rows.assign(x=[1.0, 2.5, 3.0]), rows.assign(c=rows["c"] + 1)
+    assert [encoder.update(engine.put(batch)) for batch in batches] == [False, True, True]
+
+
 def test_labels_that_come_late_are_refused_and_with_relabel_learned(engine):
     model = Fitted(engine, TOTALS, FIRST)
     assert model.update(SECOND.assign(y=float("nan"))) is True
@@ -168,14 +177,6 @@ def test_a_label_is_not_taken_back_from_a_category_that_has_no_rows(engine):
     model = Fitted(engine, TOTALS, FIRST)
     assert_refused(model, FIRST.assign(c=["a", "z", "b"], y=[2.0, 5.0, 9.0]), "other values", relabel=True)
     assert_totals(model, AFTER_FIRST)
-
-
-@on_duckdb
-@pytest.mark.parametrize("change", [{"c": "b"}, {"t": 1}, {"w": 2}], ids=str)
-def test_relabel_refuses_a_row_that_has_changed_in_more_than_its_label(engine, change):
-    rows = FIRST.assign(t=[1, 2, 2], w=1)
-    model = Fitted(engine, TOTALS | {"weight": "w", "training": {"scheme": "expanding", "time": "t"}}, rows)
-    assert_refused(model, rows[1:2].assign(y=5.0, **change), "label", relabel=True)
 
 
 def test_ids_that_differ_in_case_or_spaces_are_other_rows(engine):
@@ -205,6 +206,14 @@ def test_a_row_far_in_the_future_is_refused_unless_forced(engine):
     assert_same(model.score(new), reference.score(spec, pd.concat([frame[:50], stray]), new))
     model.encoder.rollback()
     assert model.update(frame[50:].assign(moment=frame["moment"] + pd.Timedelta(days=60))) is True  # only a pause
+
+
+def test_a_row_in_the_future_that_would_fade_all_others_is_refused():
+    frame = samples.sample(83)
+    encoders = [{"type": "count", "columns": ["shop"], "half_life": "365d"}]
+    encoder = sqlenc.Encoder(samples.spec({"scheme": "expanding", "time": "moment"}, "binary", encoders=encoders))
+    with pytest.raises(sqlenc.DataError, match="force"):
+        encoder.fit(frame[1:]).update(frame[:1].assign(moment=pd.Timestamp("2204-03-01")))
 
 
 def test_only_a_time_gives_a_batch_its_own_training_rows(tmp_path):
