@@ -169,7 +169,7 @@ class Compiler:
         )
         finals = {
             Query(name, "", _raising(select, message) if self.raises else select): message
-            for name, select, message in checks
+            for name, select, message in [*(planner.limits() if fitting else ()), *checks]
         }
         output = Query("result", "", result) if result else None
         gathered = planner.cells if isinstance(planner.cells, Gathered) else None

@@ -51,7 +51,9 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
         _check_durations(spec, facts)
     if ask:
         facts = _with_exact_kinds(spec, Inputs(spec.roles, facts, source, dialect), ask)
-    facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)))
+    derived = {name: spec.derive.get(source.require(name)) for name in spec.monotonic_columns}
+    special = {name: len(each.special) for name, each in derived.items() if each and each.special}
+    facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)), special=special)
     inputs = Inputs(spec.roles, facts, source, dialect)
     batch = check_training_rows(spec, inputs, ask) if ask else Batch(0)
     labels = {
@@ -94,14 +96,15 @@ def _with_exact_kinds(spec: Spec, inputs: Inputs, ask: Ask) -> Facts:
 
 
 def _orders(spec: Spec, inputs: Inputs, ask: Ask | None) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """The order that the source declares for a column whose categories are numbered."""
+    """The order that the source declares for a column whose categories are numbered or pooled."""
     coded = [feature for each, feature in spec.features if isinstance(each, Coded) and not each.splits]
-    for name in dict.fromkeys(name for feature in coded for name in feature.columns):
+    pooled = spec.monotonic_columns
+    for name in dict.fromkeys([*(name for feature in coded for name in feature.columns), *pooled]):
         levels = inputs.source.orders.get(found := inputs.source.require(name), ())
         if ask and inputs.source.forms.get(found) == "enum":
             levels = [level for (level,) in ask(inputs.sql.survey.levels(ref(SOURCE), inputs.column(name)[0]))]
         order = tuple(as_value(level, inputs.facts.kinds[name], f"The levels of {name!r}") for level in levels)
-        if list(order) == sorted(order):  # type: ignore[type-var]
+        if not order or (name not in pooled and list(order) == sorted(order)):  # type: ignore[type-var]
             continue
         if len(order) > MAX_COLUMNS:
             raise DataError(f"{name!r} declares an order of over {MAX_COLUMNS:,} values. Give it as plain text.")

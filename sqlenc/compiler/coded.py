@@ -64,6 +64,9 @@ class CodedStatistics(_Statistics):
         select = sql.coded.stacked(rows, self._names, self._folds, dict(shared), where)
         return Query("stacked", "Each row, once for each feature.", select, self.keys, features=len(groups))
 
+    def categories(self, keys: Sequence[Key]) -> Query:
+        return Query("categories", "", sql.coded.with_keys(self.totals, ref(DICTIONARY), keys))
+
     def _counted(self, *slot: Key) -> Expr:
         values = {measure.name: measure.of for measure in self.measures}
         rows = Rows(Rows.for_(*filter(None, values.values())).values, STACK)
@@ -87,6 +90,9 @@ class DecodedStatistics(_Statistics):
 
     def stacked(self, groups: Sequence[Grouping], shared: Mapping[str, Expr]) -> Query:
         return self._coded.stacked(groups, shared)
+
+    def categories(self, keys: Sequence[Key]) -> Query:
+        return self._coded.categories(keys)
 
     def distinct(self, group: Grouping) -> Query:
         return Query("distinct_values", "", sql.stacks.part(ref(DICTIONARY), [group.name]))

@@ -88,12 +88,17 @@ class Facts:
     orders: dict[str, tuple[Value, ...]] = field(default_factory=dict)  # declared orders, by column
     edges: dict[str, tuple[float, ...]] = field(default_factory=dict)  # learned for bins, by column
     is_timed: bool = True  # whether a new row's own time counts, which in format 1 it does not
+    special: dict[str, int] = field(default_factory=dict)  # how many special values end the order of bins
     exact_numbers: bool = True  # whether 32-bit floats and long decimals are keyed by their digits
 
     @property
     def label(self) -> Label | None:
         """That of the first target."""
         return next(iter(self.labels.values()), None)
+
+    def levels(self, name: str) -> tuple[Value, ...]:
+        """A column's declared order, without its special values."""
+        return self.orders.get(name, ())[: -self.special.get(name, 0) or None]
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from sqlenc.compiler.cells import ByCell
 from sqlenc.compiler.coded import CodedStatistics, DecodedStatistics, Dictionary, Gathered, folds_of
 from sqlenc.compiler.expressions import Expr, Operation, needs_of, rewriter, sql, when
 from sqlenc.compiler.joins import Join, Joined
+from sqlenc.compiler.names import Namer
 from sqlenc.compiler.options import Span
 from sqlenc.compiler.precision import precision_checks
 from sqlenc.compiler.queries import Query
@@ -163,6 +164,13 @@ class Planner:
         """The tables that make up the model."""
         history = self.timeline.tables if self.timeline else ()
         return [*filter(None, [self.row.origin]), self.stats.totals, *history, *self._models_tables.values()]
+
+    def limits(self) -> Iterator[tuple[str, Expr, str]]:
+        """The checks on the model's own tables."""
+        namer = Namer()
+        for table, groups in self._tables.items():
+            for name, select, message in table.checks(self.stats, groups):
+                yield namer.numbered(name), select, message
 
     def checks(self, *, brief: bool) -> Iterator[tuple[str, Expr, str]]:
         """The name, the SELECT and the message of each check on what the training rows see.

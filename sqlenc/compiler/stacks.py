@@ -91,6 +91,10 @@ class Statistics:
         select = stack(features, keys, shared, per_scan, lambda values: Rows.for_(*values, *shared.values()))
         return Query("stacked", "Each row, once for each feature.", select, keys, features=len(groups))
 
+    def categories(self, keys: Sequence[Key]) -> Query:
+        """The totals, keyed as the groups of a Table are, and with the categories' own `keys` too."""
+        return self.totals
+
     def distinct(self, group: Grouping) -> Query:
         """The categories that the rows have."""
         keys = {key.column: key.value for key in group.keys}

@@ -1,6 +1,6 @@
 """Tables that encoders ask for, and the two that sum across categories: automatic smoothing and the back-off bin."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar, Self
 
@@ -10,6 +10,7 @@ from sqlenc.compiler.queries import Query
 from sqlenc.compiler.requests import Grouping, Measure, Seen, View
 from sqlenc.compiler.row import Reader, Row
 from sqlenc.compiler.schemes import OtherFolds, Scheme
+from sqlenc.compiler.stacks import Statistics
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Table:
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         """A stack of the groups, with the scheme's slot as a further key. A NULL fold stands for all rows."""
         raise NotImplementedError
+
+    def checks(self, stats: Statistics, groups: Sequence[Grouping]) -> Iterator[tuple[str, Expr, str]]:
+        """The name, the SELECT and the message of each check that a fit or an update must pass."""
+        return iter(())
 
 
 @dataclass(frozen=True)

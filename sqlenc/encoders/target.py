@@ -1,20 +1,21 @@
 """Encoders made of a category's mean target: target, histogram and woe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from sqlenc.compiler.expressions import d, sql
+from sqlenc.compiler.expressions import Expr, d, sql
 from sqlenc.compiler.facts import Task, spell
 from sqlenc.compiler.names import identifier
 from sqlenc.encoders.base import Cross, Output
-from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing, Supervised
+from sqlenc.encoders.monotonic import Estimate, Monotonic
+from sqlenc.encoders.supervised import Evidence, Positive, Smoothed, Smoothing
 from sqlenc.errors import SpecError
 
 
-class TargetMean(Smoothed):
+class TargetMean(Smoothed, Monotonic):
     """The mean target of the category, shrunk toward the prior."""
 
     type: Literal["target"]
@@ -42,13 +43,20 @@ class TargetMean(Smoothed):
         # A level is a whole path, so that the Springfields of two states stay apart.
         paths = [parents[start:] for start in reversed(range(len(parents)))] + [seen.feature.columns + parents]
         levels = [replace(seen, group=row.inputs.grouping(path)) for path in paths] if parents else [seen]
-        for outcome in seen.row.outcomes:
-            value = prior = row.prior(outcome) if self.prior is None else d.number(self.prior)
+        priors = [row.prior(outcome) if self.prior is None else d.number(self.prior) for outcome in row.outcomes]
+        means: list[Expr] = []
+        for outcome, value in zip(row.outcomes, priors, strict=True):
             for level in levels:
                 value = self.shrink(level, outcome, level.s(outcome), value)
                 if level is not levels[-1]:
                     value = value.named(f"{identifier(level.group.name)}_mean{outcome.suffix}")
-            description = f"The mean of {outcome} for this {seen.feature}: {self.how_shrunk(row)}."
+            means.append(value)
+        if self.monotonic:
+            of = f"means, smoothing {self.smoothing_for(row)}" + f", prior {self.prior}" * (self.prior is not None)
+            pooled = self.pooled(seen, of, list(map(Estimate, means)))
+            means = [value.or_else(own) for value, own in zip(pooled, means, strict=True)]
+        for outcome, value, prior in zip(row.outcomes, means, priors, strict=True):
+            description = f"The mean of {outcome} for this {seen.feature}: {self.how_shrunk(row)}.{self.how_pooled}"
             if parents:
                 description += f" Its prior is the same estimate for its {', then '.join(parents)}."
             if self.center:
@@ -81,7 +89,7 @@ class Histogram(Smoothed):
             yield Output(("histogram", *row.parts, name), share, description)
 
 
-class WeightOfEvidence(Supervised):
+class WeightOfEvidence(Monotonic):
     """The log of the category's share of the positives over its share of the negatives."""
 
     type: Literal["woe"]
@@ -91,12 +99,23 @@ class WeightOfEvidence(Supervised):
     tasks: ClassVar[tuple[Task, ...]] = ("binary", "multiclass")
 
     def values(self, seen: Evidence) -> Iterator[Output]:
-        row = seen.row
-        for outcome in row.outcomes:
+        row, a = seen.row, self.regularization
+        pooled = self._pooled_odds(seen) if self.monotonic else [None] * len(row.outcomes)
+        for outcome, odds in zip(row.outcomes, pooled, strict=True):
             totals = row.overall(row.labels), row.overall(outcome.total)
             description = (
                 f"The weight of evidence of this {seen.feature} for {outcome}: "
-                f"ln(((p + a) / (P + 2a)) / ((q + a) / (Q + 2a))), with a = {self.regularization:g}."
+                f"ln(((p + a) / (P + 2a)) / ((q + a) / (Q + 2a))), with a = {a:g}.{self.how_pooled}"
             )
-            woe = sql.formulas.woe(seen.n, seen.s(outcome), *totals, self.regularization)
-            yield Output(("woe", *outcome.parts), woe, description)
+            woe = sql.formulas.woe(seen.n, seen.s(outcome), *totals, a)
+            value = sql.formulas.woe_of_odds(odds, *totals, a).or_else(woe) if odds else woe
+            yield Output(("woe", *outcome.parts), value, description)
+
+    def _pooled_odds(self, seen: Evidence) -> Sequence[Expr | None]:
+        """The rates (p + a) / (n + 2a) are pooled."""
+
+        def rate(count: Expr) -> Expr:
+            return sql.formulas.shrunk(seen.n, count, d.number(0.5), 2 * self.regularization)
+
+        rates = [Estimate(rate(seen.s(each)), rate(seen.n - seen.s(each))) for each in seen.row.outcomes]
+        return self.pooled(seen, f"odds, regularization {self.regularization}", rates)

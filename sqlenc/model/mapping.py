@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlenc.compiler.expressions import Expr, sql
-from sqlenc.compiler.facts import Source
+from sqlenc.compiler.facts import Source, as_value
 from sqlenc.compiler.names import Namer, crossed, slug
 from sqlenc.compiler.options import Span
 from sqlenc.compiler.requests import ALL_ROWS, View
@@ -69,13 +69,17 @@ def by_name(categories: Categories) -> dict[str, tuple[Path, Features]]:
 
 
 def order_of(categories: Categories, path: Path) -> Callable[[Any], Any] | None:
-    """What sorts the values of a column of bins. NULL comes last."""
+    """What sorts the values of a column of bins, or of one that is `monotonic`. NULL comes last."""
     spec, facts = categories.model.spec, categories.model.contents.facts
     name = Source("", dict.fromkeys(spec.derive, "text")).find(path[0])
-    if path[1:] or not name or not spec.derive[name].bins:
+    if not path[1:] and name and spec.derive[name].bins:
+        levels: Sequence[Any] = spec.derive[name].bin_names(facts.edges.get(name, ()))
+    elif not path[1:] and path[0] in spec.monotonic_columns:
+        levels = facts.orders.get(path[0], ())
+    else:
         return None
-    places = {level: place for place, level in enumerate(spec.derive[name].bin_names(facts.edges.get(name, ())))}
-    return lambda value: (value is None, places.get(value, len(places)), value)
+    kind, places = facts.kinds[path[0]], {level: place for place, level in enumerate(levels)}
+    return lambda value: (value is None, places.get(as_value(value, kind, ""), len(places)) if places else 0, value)
 
 
 def ending(row: Row) -> str:

@@ -25,6 +25,7 @@ from sqlenc.compiler.options import (
 from sqlenc.encoders import AnyEncoding
 from sqlenc.encoders.base import MAX_FEATURES, Encoding, Feature
 from sqlenc.encoders.hashing import Hash
+from sqlenc.encoders.monotonic import Monotonic
 from sqlenc.errors import SpecError
 from sqlenc.spec.conflicts import conflicts, conflicts_of_valid_parts
 from sqlenc.spec.dbt import Dbt
@@ -181,6 +182,11 @@ class Spec(Options):
     @property
     def encoded_columns(self) -> list[str]:
         return list(dict.fromkeys(name for _, feature in self.features for name in feature.columns))
+
+    @property
+    def monotonic_columns(self) -> list[str]:
+        pooling = [each for each in self.encoders if isinstance(each, Monotonic) and each.monotonic]
+        return list(dict.fromkeys(name for each in pooling for (name,) in each.paths))
 
     @property
     def scoring_columns(self) -> list[str]:

@@ -59,6 +59,12 @@ from {{ stack }} as stack
 {% endif %}
 {% endmacro %}
 
+{% macro with_keys(stack, dictionary, keys) %}
+select stack.*, dictionary.{{ keys | join(', dictionary.', attribute='column') }}
+from {{ stack }} as stack
+inner join {{ dictionary }} as dictionary on dictionary.category_id = stack.category_id
+{% endmacro %}
+
 {% macro rank(order) %}
 {{ d.as_short('row_number() over (order by ' ~ order | join(', ') ~ ') - 1') }}
 {% endmacro %}

@@ -33,6 +33,11 @@ coalesce(
 case when {{ n }} > 0 then {{ d.ln(positives ~ ' / (' ~ negatives ~ ')') }} else 0 end
 {% endmacro %}
 
+{# The same, from the category's odds (p + a) / (q + a). #}
+{% macro woe_of_odds(odds, all_n, all_p, a) %}
+{{ d.ln(odds ~ ' * (' ~ all_n ~ ' - ' ~ all_p ~ ' + ' ~ d.number(2 * a) ~ ') / (' ~ all_p ~ ' + ' ~ d.number(2 * a) ~ ')') }}
+{% endmacro %}
+
 {# A category's part of the information value: (p / P - q / Q) * ln((p / P) / (q / Q)). Where it lacks a class that
    would be infinite, so the `regularized` weight of evidence stands for the logarithm. The margin is for sums of
    weights, which may differ in their last digits. #}
