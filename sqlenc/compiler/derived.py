@@ -184,7 +184,9 @@ class Derivation:
         late = [place for place, layer in enumerate(layers) if any(mentions(self.where or "", each) for each in layer)]
         for place, layer in enumerate(layers):
             select = d.sql.derived.added(table, layer, self.where if place == max(late, default=-1) + 1 else None)
-            table = d.sql.select.subquery(select)
+            # Merged into its reader, an epoch would be worked out again for each of a zone's offsets.
+            is_fenced = d.fence and not layer.keys() <= self.columns.keys()
+            table = d.sql.select.subquery(f"{select}\n{d.fence}" if is_fenced else select)
         return str(select)
 
 

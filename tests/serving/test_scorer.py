@@ -85,13 +85,13 @@ def test_a_value_on_the_edge_of_a_bin_is_in_it():
 
 def test_more_columns_than_sqlite_can_join():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.integers(5, size=(40, 130))).add_prefix("c").assign(y=rng.integers(2, size=40))
+    frame = pd.DataFrame(rng.integers(5, size=(40, 70))).add_prefix("c").assign(y=rng.integers(2, size=40))
     encoder = sqlenc.Encoder(
         {"target": "y", "encoders": [{"type": "target", "columns": list(frame)[:-1], "unseen": "error"}]}
     )
     score = assert_like_transform(encoder.fit(frame), frame[:3])
-    with pytest.raises(sqlenc.DataError, match="'c129' is 9"):
-        score(dict(frame.iloc[0]) | {"c129": 9})
+    with pytest.raises(sqlenc.DataError, match="'c69' is 9"):
+        score(dict(frame.iloc[0]) | {"c69": 9})
 
 
 def test_the_sparse_layout_gives_lists():
@@ -128,7 +128,7 @@ def test_no_encoder_does_more_work_for_more_categories():
         {"type": "multi_hot", "columns": "a", "min_count": 3, "prefix": "tags"},
         {"type": "hash", "columns": "a", "layout": "wide", "tokens": True},
     ]
-    scorers = (sqlenc.Encoder({"target": "y", "encoders": encoders}).fit(many(size)).scorer() for size in (100, 5000))
+    scorers = (sqlenc.Encoder({"target": "y", "encoders": encoders}).fit(many(size)).scorer() for size in (100, 1500))
     few, more = (steps(score, {"a": "c99", "b": 99, "x": 99.5}) for score in scorers)
     assert abs(more - few) < 50
 

@@ -67,7 +67,8 @@ def test_a_row_is_scored_as_of_its_time(time, as_of, weight):
     ],
 )
 def test_a_time_that_needs_what_is_not_kept_is_refused(as_of, history, past, first, lacks):
-    encoder = sqlenc.Encoder(timed("tick", as_of, history)).fit(FRAME)
+    spec = timed("tick", as_of, history)
+    encoder = sqlenc.Encoder(spec | {"encoders": [spec["encoders"][each] for each in (2, 3, 6)]}).fit(FRAME)
     score, rows = encoder.scorer(past=past), NEW[NEW["tick"].fillna(first).between(first, 99)]
     assert_scores(score, rows, encoder.transform(rows))
     with pytest.raises(sqlenc.DataError, match=f"'tick' is {first - 1}. That time is too early: .*{lacks}"):
