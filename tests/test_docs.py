@@ -96,7 +96,7 @@ def test_the_textbook_example_prints_the_textbook_numbers():
 
 
 def test_the_worked_rows_are_right():
-    frame = pd.DataFrame({"c": list("aabbbcc"), "y": [0, 1, 0, 1, 1, 0, 0]})
+    frame = pd.DataFrame({"c": list("aabbbcc"), "y": [0, 1, 0, 1, 1, 0, 0], "t": range(1, 8)})
     rows = re.findall(
         r"^\| `(\{type: .*?\})` .*\| (`\w+=.*) \|$", (ROOT / "docs" / "encoders.md").read_text(), re.MULTILINE
     )
@@ -105,9 +105,9 @@ def test_the_worked_rows_are_right():
     found, printed = [], []
     for encoder, (_, cell) in zip(encoders, rows, strict=True):
         target = {"column": "y", "task": "regression" if encoder["type"] == "quantile" else None}
-        scored = (
-            sqlenc.Encoder({"target": target, "encoders": [encoder]}).fit(frame).transform(pd.DataFrame({"c": ["b"]}))
-        )
+        training = {"scheme": "expanding", "time": "t"} if encoder["type"] == "recency" else {}
+        spec = {"target": target, "training": training, "encoders": [encoder]}
+        scored = sqlenc.Encoder(spec).fit(frame).transform(pd.DataFrame({"c": ["b"]}))
         found.append(scored.iloc[0].astype(float).round(3).to_dict())
         printed.append({name: float(value) for name, value in re.findall(r"`(\w+)=(.*?)`", cell)})
     assert found == printed
