@@ -1,32 +1,31 @@
 """The second pass: decides which tables answer the encoders' requests. Like requests share one."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
 from sqlenc.compiler.cells import ByCell
 from sqlenc.compiler.coded import CodedStatistics, DecodedStatistics, Dictionary, Gathered, folds_of
-from sqlenc.compiler.expressions import Expr, Operation, needs_of, rewriter, sql, when
+from sqlenc.compiler.demand import Demand
+from sqlenc.compiler.expressions import Expr, Operation, rewriter, sql, when
 from sqlenc.compiler.joins import Join, Joined
 from sqlenc.compiler.names import Namer
-from sqlenc.compiler.options import Span
 from sqlenc.compiler.precision import precision_checks
 from sqlenc.compiler.queries import Query
-from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Now, Scale, Seen, View
+from sqlenc.compiler.requests import ALL_ROWS, Grouping, InTraining, Now, Scale, Seen
 from sqlenc.compiler.row import Row
 from sqlenc.compiler.schemes import (
     EarlierTimes,
     LeaveOneOut,
     OtherFolds,
     Scheme,
-    Wanted,
     scheme_for,
     training_scheme,
 )
 from sqlenc.compiler.stacks import Statistics, keys_of, united
 from sqlenc.compiler.tables import Lookup, Summary, Table
-from sqlenc.compiler.timeline import Timeline, fading
+from sqlenc.compiler.timeline import Timeline
 
 
 class Planner:
@@ -48,79 +47,38 @@ class Planner:
         timeline: type[Timeline] = Timeline,
     ) -> None:
         self.row, self.training, self.timed, inputs = row, training, timed, row.inputs
-        self._tables: defaultdict[Table, list[Grouping]] = defaultdict(list)
-        self.lookups = list(dict.fromkeys(replace(each, column="") for each in needs_of(Lookup, requests)))
-        for lookup in self.lookups:
-            self._tables[lookup.table].append(lookup.group)
-        self._asked = needs_of(Seen, requests)
-        self._asked += [
-            Seen(row.rows, each.group, each.table.view, each.table.span)
-            for each in self.lookups
-            if each.table.reads_pairs
-        ]
-        self._read = {each.table: list[Seen]() for each in self.lookups}
-        for lookup in self.lookups:
-            self._read[lookup.table] += lookup.table.reads(row, lookup.group)
-        self._seen = seen = [*self._asked, *(each for read in self._read.values() for each in read)]
+        self._demand = demand = Demand(row, requests)
+        self.lookups, self._tables = demand.lookups, demand.tables
 
         # Folds need an id, so the scheme is left out if nothing asks for what it hides.
         self._kind = training_scheme(inputs) if training else Scheme
-        self._views = {each.view for each in seen} | {table.view for table in self._tables}
-        is_used, scheme = not self._views.isdisjoint(self._kind.views), inputs.roles.training
-        slot = self._kind.slot_of(inputs) if is_used or scheme.scheme == "holdout" else None
-        spans = dict.fromkeys(self._span(each) for each in seen if each.view != "all" and scheme.chronological)
-        measures = [*row.measures, *(each.measure for each in seen)]
-        if inputs.roles.history != "all":
-            measures += [fading(measure, span) for span in spans for measure in measures]
-        self.stats = Statistics(
+        is_used = not demand.views.isdisjoint(self._kind.views) or inputs.roles.training.scheme == "holdout"
+        slot = self._kind.slot_of(inputs) if is_used else None
+        self.stats = counted = Statistics(
             row,
-            list(dict.fromkeys([*groups, *(each.group for each in seen if each.group != ALL_ROWS), ALL_ROWS])),
-            list(dict.fromkeys(measures)),
-            inputs.time if spans else slot,
-            {name for name, count in Counter(table.name for table in self._tables).items() if count > 1},
-            keeps_cells=bool(spans) and inputs.roles.history == "all" and (appends or not row.updating),
+            list(dict.fromkeys([*groups, *demand.groups])),
+            demand.measures,
+            inputs.time if demand.spans else slot,
+            demand.varied,
+            keeps_cells=bool(demand.spans) and inputs.roles.history == "all" and (appends or not row.updating),
         )
         self._dictionary = Dictionary(inputs, self._numbered()) if inputs.coding else None
-        counted = self.stats
         if self._dictionary:
             counted = CodedStatistics(self.stats, self._dictionary, folds_of(inputs, slot))
             self.stats = DecodedStatistics(self.stats, self._dictionary, counted)
-        self._schemes = {kind: kind(self.stats, self._wanted(kind.views)) for kind in (Scheme, LeaveOneOut)}
-        self.timeline = self._timeline(timeline, list(spans)) if spans else None
+
+        self._schemes = {kind: kind(self.stats, demand.of(kind.views)) for kind in (Scheme, LeaveOneOut)}
         if self._kind not in self._schemes:  # it has slots, so its tables are large, and no part of the model
-            own = self._wanted(self._kind.views)
+            own = demand.of(self._kind.views)
             self._schemes[self._kind] = self._kind(counted, replace(own, groups=list(map(self._coded, own.groups))))
-        is_timed = self.timeline and training
+        by_span = {span: demand.of(Scheme.views, span) for span in demand.spans}
+        self.timeline = timeline(self.stats, by_span, demand.spans, fitting=not timed) if by_span else None
         self.scheme = (
-            self.timeline.earlier[next(iter(spans))] if self.timeline and is_timed else self._schemes[self._kind]
+            next(iter(self.timeline.earlier.values())) if self.timeline and training else self._schemes[self._kind]
         )
         self.cells = Gathered(self.scheme, self._dictionary) if self._dictionary else ByCell(self.scheme)
         self._stack = cache(self._build)
         self.answer = rewriter(self._answer)
-
-    def _span(self, request: Seen | Table) -> Span:
-        return request.span or self.row.roles.training.span
-
-    def _wanted(self, views: Sequence[View], span: Span | None = None) -> Wanted:
-        """What is asked of a scheme. A span of time is spared the pairs that only a table reads."""
-
-        def is_shown(each: Seen | Table) -> bool:
-            return each.view in views and span in (None, self._span(each))
-
-        read = [each for table in self._read if not (span and table.reads_pairs) for each in self._read[table]]
-        shown = list(filter(is_shown, [*self._asked, *read]))
-        groups, measures = (list(dict.fromkeys(getattr(each, part) for each in shown)) for part in ("group", "measure"))
-        return Wanted(groups, measures, any(isinstance(table, Summary) and is_shown(table) for table in self._tables))
-
-    def _timeline(self, kind: type[Timeline], spans: Sequence[Span]) -> Timeline:
-        timed = [each for each in self._seen if each.view != "all"]
-        read = {
-            span: [*dict.fromkeys(each.group for each in timed if self._span(each) == span), ALL_ROWS] for span in spans
-        }
-        wanted = {span: self._wanted(Scheme.views, span) for span in spans}
-        return kind(
-            self.stats, wanted, {span: list(dict.fromkeys(read[span])) for span in spans}, fitting=not self.timed
-        )
 
     def _numbered(self) -> list[Grouping]:
         """The groups that are counted, and those whose values are hashed. ALL_ROWS stays last."""
@@ -138,7 +96,7 @@ class Planner:
     def _scheme_for(self, request: Seen | Table, *, training: bool) -> Scheme:
         """Without `training`, that of a row just after the training rows."""
         if self.timeline and request.view != "all":
-            return (self.timeline.earlier if training else self.timeline.latest)[self._span(request)]
+            return (self.timeline.earlier if training else self.timeline.latest)[self._demand.span(request)]
         return self._schemes[scheme_for(request.view, self._kind) if training and self._kind is not Scheme else Scheme]
 
     @cached_property
@@ -182,7 +140,7 @@ class Planner:
         if self.stats.slot and not is_trusted:
             yield from self.scheme.checks()
         is_fair = self._kind is not Scheme
-        subtracted = [view for view in self._views if is_fair and scheme_for(view, self._kind) is LeaveOneOut]
+        subtracted = [view for view in self._demand.views if is_fair and scheme_for(view, self._kind) is LeaveOneOut]
         if issubclass(self._kind, EarlierTimes) and self._schemes[self._kind].wanted.summed:
             subtracted.append("labels")
         has_variances = any(table.has_variances for table in self._tables)
