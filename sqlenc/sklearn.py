@@ -253,12 +253,12 @@ class SqlEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if training.get("scheme") in ("expanding", "leave_one_out"):
             found["encoders"] = [each for each in found["encoders"] if TYPES[each["type"]].additive]
         rest = spec.kept(Source("X", dict.fromkeys(free, "text")))
-        numbers = [name for name in rest if _is_number(columns[name].type)]
+        numbers = [name for name in rest if _is_number(columns[name].type) and name not in spec.ids]
         unused = [name for name in rest if name not in (*numbers, *_origins(spec, spec.scoring_columns))]
         if unused and self.keep == "rest":
             warnings.warn(
-                f"SqlEncoder('auto') leaves out {listed(map(repr, unused))}: it found nothing to encode there, and a "
-                "model needs numbers. To pass such a column on, list it in `keep`.",
+                f"SqlEncoder('auto') leaves out {listed(map(repr, unused))}: row keys, times and text that it "
+                "does not encode are of no use to a model. To pass such a column on, list it in `keep`.",
                 stacklevel=4,
             )
         return found, numbers

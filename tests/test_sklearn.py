@@ -195,8 +195,9 @@ def test_auto_gives_numbers_and_no_leak(data):
     X = X.assign(
         token=[f"t{n // 399}{n}" for n in range(400)], answer=y == "stays", idle=pd.Categorical(np.arange(400) % 40)
     )
+    X["row_id"] = np.argsort(np.argsort(y))
     encoder = SqlEncoder("auto", training={"scheme": "expanding"}, search={"crosses": 0})
-    with pytest.warns(UserWarning, match="leaves out 'token'"):
+    with pytest.warns(UserWarning, match="leaves out 'token'.* 'row_id'"):
         assert encoder.fit_transform(X, y).dtype == float
     assert encoder.kept_ == ["age"] and "idle_target" in encoder.get_feature_names_out()
 
