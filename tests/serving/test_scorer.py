@@ -75,6 +75,15 @@ def test_derived_columns_and_several_targets():
     assert score.inputs == {"size": "integer", "day": "date", "shop": "text", "moment": "timestamp", "offset": "float"}
 
 
+@pytest.mark.parametrize("scheme", ["kfold", "holdout"])
+def test_pooled_bins_score_as_in_transform(scheme):
+    encoders = [{"type": "woe", "columns": "band", "monotonic": "auto"}]
+    encoders += [{"type": "target", "columns": "band", "monotonic": way, "prefix": way} for way in ("up", "down")]
+    spec = samples.spec(scheme, "binary", None, encoders)
+    encoder = sqlenc.Encoder(spec | {"derive": {"band": {"from": "tick", "bins": [4, 8, 12, 16, 30], "special": 7}}})
+    assert_like_transform(encoder.fit(FRAME), NEW.assign(tick=[None, *range(0, 46, 2)]).replace({"tick": {6: 7}}))
+
+
 def test_a_value_on_the_edge_of_a_bin_is_in_it():
     edges = sorted(np.random.default_rng(0).integers(10**9, size=199) / 10**6)
     edges[:3] = 0.002877, 0.005754, 0.011227  # SQLite 3.40 misreads these digits

@@ -175,7 +175,7 @@ OTHERS = [
 ]
 
 
-@pytest.mark.many_fits
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql"], indirect=True)
 def test_sql_is_run_only_where_sqlite_gives_the_same(engine):
     rows = {"x": [0.002877, 3, None, -1.5], "n": [1, 2, 7, None], "town": ["Paris", "paris", "Élan", None]}
     frame = pd.DataFrame(rows).astype({"n": "Int64"}).assign(moment=[NOON, MIDNIGHT] * 2, id=range(4))
@@ -188,3 +188,12 @@ def test_sql_is_run_only_where_sqlite_gives_the_same(engine):
     assert set(score.inputs) == {"x", "n", "town", "moment", *others}
     found = pd.DataFrame(score(row | dict.fromkeys(others)) for row in as_json(frame))
     assert_close(found.iloc[:, : -len(others)], model.train[score.columns[: -len(others)]])
+
+
+@pytest.mark.parametrize("engine", ["mariadb"], indirect=True)
+def test_text_is_left_to_an_engine_that_compares_it_in_its_own_way(engine):
+    derive = {"big": {"sql": "x > 1"}, "home": {"sql": "town = 'paris'"}, "never": {"sql": '"town" is null'}}
+    spec = {"derive": derive, "encoders": [{"type": "count", "columns": list(derive)}]}
+    score = Fitted(engine, spec, pd.DataFrame({"x": [1, 2, 3], "town": "Paris"})).encoder.scorer()
+    assert score({"x": 5, "home": False, "never": False})["big_count"] == 2
+    assert set(score.inputs) == {"x", "home", "never"}
