@@ -67,7 +67,7 @@ class Admission:
     def _sums(self, stack: Expr | str) -> tuple[float, ...]:
         """For each measure, a number that depends on its value in every category, and then its size."""
         stats = self._compiler.planner().stats
-        measures = stats.measures
+        measures = sorted(stats.measures, key=lambda measure: measure.name)  # manifests hold them in this order
         if not all(each.adds for each in measures):  # the extremes of cells do not add up to those of a category
             stack = sql.select.subquery(sql.stacks.merged(stack, stats.keys, measures))
         keys = [key for key in stats.keys if key.kind in NUMERIC or self._inputs.d.has_md5]

@@ -39,9 +39,19 @@ def stored(number, tmp_path):
     return path
 
 
-@each_format
-def test_the_models_hold_every_encoder(number):
-    assert {encoder["type"] for spec in specs(number).values() for encoder in spec["encoders"]} == set(TYPES)
+def test_the_latest_models_hold_every_encoder():
+    encoders = [each for each in unpickled(NUMBERS[-1]).values() if isinstance(each, sqlenc.Encoder)]
+    assert {encoding.type for encoder in encoders for encoding in encoder.spec.encoders} == set(TYPES)
+
+
+@pytest.mark.parametrize("number", NUMBERS[1:])
+def test_models_with_a_history_score_as_they_did_and_know_their_rows(number, stored):
+    pickled = unpickled(number)
+    for name, scored in pickled["scored"].items():
+        for encoder in (pickled[name], sqlenc.load(name, stored)):
+            assert_same(encoder.transform(samples.sample(2, 20)), pd.DataFrame(scored))
+            assert encoder.update(FRAME[40:]) is False
+            assert encoder.update(FRAME[35:45].assign(clicked=1), relabel=True) is True
 
 
 @each_format

@@ -13,6 +13,14 @@ from sqlenc.sklearn import SqlEncoder
 
 HERE = Path(__file__).parent
 
+DERIVE = {"town": {"from": "shop", "clean": ["trim", "lower"]}, "band": {"from": "tick", "bins": 3}}
+DAILY = [
+    {"type": "target", "columns": ["shop", "town"], "crosses": 2, "windows": ["3d", "all"], "half_life": "2d"},
+    {"type": "aggregate", "columns": ["town"], "of": ["tick"], "stats": ["mean", "std", "max", "distinct"]},
+    {"type": "recency", "columns": ["band"], "delay": 0},
+]
+SCORECARD = [{"type": "woe", "columns": ["band"], "monotonic": "auto", "target": "clicked"}]
+
 
 def literal(value):
     return "null" if value is None else "'" + str(value).replace("'", "''") + "'"
@@ -33,6 +41,12 @@ def main():
     pickled |= {"transformer": transformer, "transformed": transformer.transform(samples.new_rows()[columns]).tolist()}
     means = [{"type": "target", "columns": ["half", "single"], "smoothing": 0}]
     pickled["narrow"] = sqlenc.Encoder({"target": "y", "keep": "none", "encoders": means}).fit(samples.narrow_floats())
+    pickled["scored"] = {}
+    for name, (scheme, encoders) in {"daily": ("window", DAILY), "scorecard": ("kfold", SCORECARD)}.items():
+        spec = samples.spec(scheme, "binary", encoders=encoders) | {"name": name, "derive": DERIVE}
+        pickled[name] = sqlenc.Encoder(spec | {"target": ["clicked", "price"]}, db).fit(frame[:40])
+        pickled[name].update(frame[40:], keep=0)
+        pickled["scored"][name] = pickled[name].transform(samples.sample(2, 20)).to_dict("list")
     (HERE / f"{FORMAT}.pickle").write_bytes(pickle.dumps(pickled))
     (HERE / f"{FORMAT}.json").write_text(json.dumps(specs) + "\n", encoding="utf-8")
     with (HERE / f"{FORMAT}.sql").open("w", encoding="utf-8") as dump:
