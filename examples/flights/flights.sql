@@ -37,10 +37,10 @@ select
     -- The fold, from a hash of the id that is the same on every engine.
     ((((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647)
         * ((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647) + 1689878291) % 2147483647) % 5 as row__fold,
-    case
-        when origin__key = 'EWR' then 0
-        when origin__key = 'JFK' then 1
-        when origin__key = 'LGA' then 2
+    case origin__key
+        when 'EWR' then 0
+        when 'JFK' then 1
+        when 'LGA' then 2
         else -1
     end as origin__code
 from typed as source;
@@ -52,7 +52,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by carrier__key, row__fold
 union all
 select
@@ -60,7 +60,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by dest__key, row__fold
 union all
 select
@@ -68,7 +68,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by tailnum__key, row__fold
 union all
 select
@@ -76,7 +76,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by carrier__key, flight__key, row__fold
 union all
 select
@@ -84,7 +84,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by origin__key, row__fold
 union all
 select
@@ -92,7 +92,7 @@ select
     cast(count(*) as double) as row_count,
     cast(count(row__label) as double) as label_count,
     coalesce(sum(row__label), 0) as label_sum
-from "flights__source_rows" as source
+from "flights__source_rows"
 group by row__fold;
 
 -- Counts and sums for each category.
@@ -116,9 +116,9 @@ select
     stats.label_sum - cells.label_sum as label_sum
 from "flights__cells" as cells
 inner join "flights__stats" as stats
-    on stats.feature = cells.feature
-    and stats.category is not distinct from cells.category
-    and stats.integer_category is not distinct from cells.integer_category
+    on cells.feature = stats.feature
+    and cells.category is not distinct from stats.category
+    and cells.integer_category is not distinct from stats.integer_category
 where cells.feature in ('carrier', '(all rows)', 'dest', 'tailnum', 'carrier x flight');
 
 -- m: the variance within categories over that between them; NULL if they differ only by chance.
@@ -161,7 +161,7 @@ changes as (
 summed as (
     -- The sums without each fold.
     select
-        overall.feature as feature, changes.fold as fold,
+        overall.feature, changes.fold,
         overall.categories - case when changes.fold is null then 0 else changes.categories end as categories,
         overall.weight - case when changes.fold is null then 0 else changes.weight end as weight,
         overall.weight_squares - case when changes.fold is null then 0 else changes.weight_squares end as weight_squares,
@@ -169,7 +169,7 @@ summed as (
         overall.squares - case when changes.fold is null then 0 else changes.squares end as squares,
         overall.explained - case when changes.fold is null then 0 else changes.explained end as explained
     from changes
-    inner join changes as overall on overall.feature = changes.feature and overall.fold is null
+    inner join changes as overall on changes.feature = overall.feature and overall.fold is null
 ),
 
 spread as (
@@ -223,10 +223,10 @@ select
 from "flights__visible" as visible
 left join "flights__visible" as overall_visible
     on overall_visible.feature = '(all rows)'
-    and overall_visible.fold = visible.fold
+    and visible.fold = overall_visible.fold
 left join "flights__smoothing_by_fold" as own_smoothing_by_fold
-    on own_smoothing_by_fold.feature = visible.feature
-    and own_smoothing_by_fold.fold = visible.fold
+    on visible.feature = own_smoothing_by_fold.feature
+    and visible.fold = own_smoothing_by_fold.fold
 where visible.feature in ('carrier', 'dest', 'tailnum', 'carrier x flight');
 
 -- The training rows, encoded without leaking their labels.
@@ -249,24 +249,24 @@ select
 from "flights__source_rows" as source
 left join "flights__encoded" as carrier_encoded
     on carrier_encoded.feature = 'carrier'
-    and carrier_encoded.category is not distinct from source.carrier__key
-    and carrier_encoded.fold = source.row__fold
+    and source.carrier__key is not distinct from carrier_encoded.category
+    and source.row__fold = carrier_encoded.fold
 left join "flights__encoded" as dest_encoded
     on dest_encoded.feature = 'dest'
-    and dest_encoded.category is not distinct from source.dest__key
-    and dest_encoded.fold = source.row__fold
+    and source.dest__key is not distinct from dest_encoded.category
+    and source.row__fold = dest_encoded.fold
 left join "flights__encoded" as tailnum_encoded
     on tailnum_encoded.feature = 'tailnum'
-    and tailnum_encoded.category is not distinct from source.tailnum__key
-    and tailnum_encoded.fold = source.row__fold
+    and source.tailnum__key is not distinct from tailnum_encoded.category
+    and source.row__fold = tailnum_encoded.fold
 left join "flights__encoded" as carrier_x_flight_encoded
     on carrier_x_flight_encoded.feature = 'carrier x flight'
-    and carrier_x_flight_encoded.category is not distinct from source.carrier__key
-    and carrier_x_flight_encoded.integer_category is not distinct from source.flight__key
-    and carrier_x_flight_encoded.fold = source.row__fold
+    and source.carrier__key is not distinct from carrier_x_flight_encoded.category
+    and source.flight__key is not distinct from carrier_x_flight_encoded.integer_category
+    and source.row__fold = carrier_x_flight_encoded.fold
 left join "flights__stats" as tailnum_stats
     on tailnum_stats.feature = 'tailnum'
-    and tailnum_stats.category is not distinct from source.tailnum__key;
+    and source.tailnum__key is not distinct from tailnum_stats.category;
 
 -- New rows, encoded from the fitted tables.
 drop table if exists "flights_scored";
@@ -289,10 +289,10 @@ source_rows as (
     -- The source, with exact keys and plain numbers.
     select
         source.*,
-        case
-            when origin__key = 'EWR' then 0
-            when origin__key = 'JFK' then 1
-            when origin__key = 'LGA' then 2
+        case origin__key
+            when 'EWR' then 0
+            when 'JFK' then 1
+            when 'LGA' then 2
             else -1
         end as origin__code
     from typed as source
@@ -303,15 +303,15 @@ from_stats as (
         max(stack.label_sum) as label_sum,
         max(stack.label_count) as label_count
     from "flights__stats" as stack
-    where stack.feature in ('(all rows)')
+    where stack.feature = '(all rows)'
 ),
 
 from_smoothing as (
     select
-        max(case when stack.feature in ('carrier') then stack.m end) as carrier_m,
-        max(case when stack.feature in ('dest') then stack.m end) as dest_m,
-        max(case when stack.feature in ('tailnum') then stack.m end) as tailnum_m,
-        max(case when stack.feature in ('carrier x flight') then stack.m end) as carrier_x_flight_m
+        max(case when stack.feature = 'carrier' then stack.m end) as carrier_m,
+        max(case when stack.feature = 'dest' then stack.m end) as dest_m,
+        max(case when stack.feature = 'tailnum' then stack.m end) as tailnum_m,
+        max(case when stack.feature = 'carrier x flight' then stack.m end) as carrier_x_flight_m
     from "flights__smoothing" as stack
     where stack.feature in ('carrier', 'dest', 'tailnum', 'carrier x flight')
 )
@@ -348,19 +348,19 @@ select
 from source_rows as source
 left join "flights__stats" as carrier_stats
     on carrier_stats.feature = 'carrier'
-    and carrier_stats.category is not distinct from source.carrier__key
+    and source.carrier__key is not distinct from carrier_stats.category
 cross join from_stats as overall
 cross join from_smoothing as all_smoothing
 left join "flights__stats" as dest_stats
     on dest_stats.feature = 'dest'
-    and dest_stats.category is not distinct from source.dest__key
+    and source.dest__key is not distinct from dest_stats.category
 left join "flights__stats" as tailnum_stats
     on tailnum_stats.feature = 'tailnum'
-    and tailnum_stats.category is not distinct from source.tailnum__key
+    and source.tailnum__key is not distinct from tailnum_stats.category
 left join "flights__stats" as carrier_x_flight_stats
     on carrier_x_flight_stats.feature = 'carrier x flight'
-    and carrier_x_flight_stats.category is not distinct from source.carrier__key
-    and carrier_x_flight_stats.integer_category is not distinct from source.flight__key;
+    and source.carrier__key is not distinct from carrier_x_flight_stats.category
+    and source.flight__key is not distinct from carrier_x_flight_stats.integer_category;
 
 drop table if exists "flights__source_rows";
 drop table if exists "flights__cells";

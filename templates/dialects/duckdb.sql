@@ -67,6 +67,14 @@ regexp_replace({{ value }}, {{ d.text(pattern) }}, {{ d.text(by) }}, 'g')
 regexp_matches({{ value }}, {{ d.text(pattern) }})
 {% endmacro %}
 
+{% macro spells_date(value) %}
+try_cast({{ value }} as date) is not null and {{ d.matches(value, '^[0-9]{4}-[0-9]{2}-[0-9]{2}$') }}
+{% endmacro %}
+
+{% macro spells_integer(value) %}
+try_cast({{ value }} as bigint) is not null and {{ d.matches(value, '^-?(0|[1-9][0-9]{0,18})([.]0+)?$') }}
+{% endmacro %}
+
 {% macro spells_timestamp(value) %}
 try_cast({{ value }} as timestamp) is not null and {{ d.matches(value, '^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?$') }}
 {% endmacro %}

@@ -300,3 +300,9 @@ def test_scoring_the_training_rows_draws_a_warning(engine, caplog):
     model = Fitted(engine, MEAN, labelled(0))
     model.score(labelled(0).sample(frac=1, random_state=0).drop(columns="y"))
     assert "use fit_transform" in caplog.text
+
+
+@pytest.mark.parametrize(("known", "text"), [(7, "9" * 19), (datetime.date(2024, 2, 3), "2024-02-30")])
+def test_text_that_only_looks_like_a_value_is_refused(known, text):
+    with pytest.raises(sqlenc.DataError, match=f"do not convert exactly in 1 row \\('{text}'"):
+        sqlenc.Encoder(COUNT).fit(table([known])).transform(table([text]))
