@@ -2,6 +2,7 @@
 
 A page's blocks run in order, in a folder that holds the flights example. A YAML or SQL block whose first line is a
 comment with a file's name is saved under that name. A block after <!-- not run --> needs what a test does not have.
+Each recipe runs alone, after the start of its page.
 """
 
 import os
@@ -26,11 +27,16 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 BLOCK = re.compile(r"(<!-- not run -->\n+)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-def blocks(page):
-    return [(language, code) for skipped, language, code in BLOCK.findall(page.read_text()) if not skipped]
+def blocks(text):
+    return [(language, code) for skipped, language, code in BLOCK.findall(text) if not skipped]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+START, *RECIPES = (ROOT / "docs" / "recipes.md").read_text().split("\n## ")
+TEXTS = {page.name: page.read_text() for page in PAGES if page.name != "recipes.md"}
+TEXTS |= {recipe.splitlines()[0]: f"{START}\n{recipe}" for recipe in RECIPES}
+
+
+@pytest.mark.parametrize("page", [page for page, text in TEXTS.items() if blocks(text)])
 def test_a_page_runs(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples" / "flights", tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT / "examples" / "flights", tmp_path / "examples" / "flights")
@@ -38,15 +44,16 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     monkeypatch.delenv("SQLENC_DB", raising=False)
+    monkeypatch.delenv("SQLENC_SCHEMA", raising=False)
     names = {}
-    for language, code in blocks(page):
+    for language, code in blocks(TEXTS[page]):
         if saved := re.match(r"(?:#|\{#|--) ([\w/]+\.(?:yml|sql))\b", code):
             Path(saved[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(saved[1]).write_text(code)
         if language == "sh":
             subprocess.run(["bash", "-eu", "-c", code], check=True)
         elif language == "python":
-            exec(compile(code, str(page), "exec"), names)
+            exec(compile(code, page, "exec"), names)
         elif language == "yaml" and re.search(r"^encoders:", code, re.MULTILINE):
             Path("block.yml").write_text(code)
             sqlenc.Spec.load("block.yml")
