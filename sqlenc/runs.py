@@ -58,6 +58,7 @@ class Run:
             whole=whole,
             verbatim=verbatim,
             keys=keys,
+            may_be_empty=self._model is not None and not scoring,
             also=lambda name: derived.reads(name) or name.casefold() == time,
         )
         if to:
@@ -92,10 +93,10 @@ class Run:
         if not work.in_place:
             rows = work.count(work.refs[SOURCE]) if opened.frame is None else len(opened.frame)
         if self._categories and self._known:
-            if not work.in_place:
-                self._known.check(opened.source, rows)
             compiler = replace(self._categories.scorer(opened.source), timed=True)
-            compiler = compiler if work.in_place else replace(compiler, timed=needs_history(compiler, work))
+            if not work.in_place:
+                self._known.check(opened.source, rows, timed=compiler.is_timed)
+                compiler = replace(compiler, timed=needs_history(compiler, work))
             only = {column.name for column in self._categories.model.contents.columns}
         else:
             facts = fitted_kinds(self.spec, opened.source, self.spec.scoring_columns)
@@ -118,7 +119,8 @@ class Run:
         compiler = self._categories.updater(opened.source)
         batch = check_training_rows(spec, compiler.row.inputs, work.ask, updating=True)
         if not batch.rows:
-            log.warning("%s has no rows, so %r stays as it is.", opened.source.label, spec.name)
+            which = " that meet `where`" if spec.where else ""
+            log.warning("%s has no rows%s, so %r stays as it is.", opened.source.label, which, spec.name)
         elif batches := Admission(self._model, compiler, work.ask, how).batches(batch):
             model = self._add(store, opened, compiler, batches)
         if shape is None:

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from sqlenc.compiler import ids
+from sqlenc.compiler.derived import Derivation
 from sqlenc.compiler.expressions import Expr, sql
 from sqlenc.compiler.facts import Batch
 from sqlenc.compiler.inputs import NUMERIC
@@ -41,7 +42,7 @@ class Admission:
         """The model's batches with this one, or None if it is a repeat."""
         how, earlier, stats = self._how, self._model.contents.batches, self._compiler.planner().stats
         if how.relabel:
-            self._require_ids()
+            self._check_relabel()
         if not (earlier[1:] or earlier[0].sums):  # a fit saves itself the work, as its own sums are the model's
             earlier = (replace(earlier[0], sums=self._sums(ref(PREVIOUS + "stats"))),)
         sums = self._sums(replace(stats.batch, storage="cte"))
@@ -90,12 +91,20 @@ class Admission:
         is_alike = all(abs(own - theirs) <= 1e-11 * size for own, theirs, size in pairs)
         return is_alike and bool(self._spec.ids or is_same_label or not has_own_label)
 
-    def _require_ids(self) -> None:
+    def _check_relabel(self) -> None:
         spec = self._spec
         if not self._has_ids:
             fix = "Fit it again with `history: all`" if spec.ids else "Name an `id` in the spec, and fit it again"
             raise ModelError(f"The model {spec.name!r} has no history of its ids, which relabel needs. {fix}.")
         targets = {name.casefold() for name in spec.roles.targets}
+        labels = [*targets, *filter(Derivation.of(spec.derive, targets).reads, self._inputs.source.columns)]
+        weight = Derivation.of(spec.derive, filter(None, [spec.roles.weight]))
+        for key, made in (("weight", weight), ("where", Derivation.of(spec.derive, [], spec.where))):
+            if any(map(made.reads, labels)):
+                raise ModelError(
+                    f"The `{key}` of {spec.name!r} depends on the label, so a row cannot be taken back as it was "
+                    "counted. Fit the model again, or add only new rows, without relabel."
+                )
         for name, stats in (each for encoding in spec.encoders for each in encoding.measured.items()):
             if name.casefold() in targets and {"min", "max"} & set(stats):
                 raise ModelError(

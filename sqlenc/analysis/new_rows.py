@@ -91,8 +91,11 @@ class NewRows:
         readers = [each for each, feature in self._model.spec.features if name in feature.columns]
         return not any(each.hashes or getattr(each, "categories", None) for each in readers)
 
-    def check(self, source: Source, rows: int) -> None:
-        """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong."""
+    def check(self, source: Source, rows: int, *, timed: bool) -> None:
+        """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong.
+
+        Rows that are `timed` never see their own labels.
+        """
         spec, work = self._model.spec, self._work
         inputs = Inputs(spec.roles, self._model.contents.facts, source, work.d)
         columns = [replace(each, value=inputs.key_sql(each.name)) for each in reversed(self._columns.values())]
@@ -113,7 +116,8 @@ class NewRows:
                 self._refuse_misspelled(source, sample, column, present, unseen)
             if unseen >= _ENOUGH:
                 self._warn_of_unseen(source, column, unseen / sampled, sampled)
-        if rows == self._model.rows and spec.supervised and spec.training.scheme != "in_sample" and not any_unseen:
+        may_leak = spec.supervised and spec.training.scheme != "in_sample" and not timed
+        if may_leak and rows == self._model.rows and not any_unseen:
             self._warn_of_training_rows(source, columns)
 
     def _unseen(self, sample: str, columns: Sequence[Known]) -> Iterator[tuple[Known, Sequence[Any]]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlenc.analysis.labels import declared_label, find_label
+from sqlenc.compiler.derived import Derivation
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import call, d, sql
 from sqlenc.compiler.facts import Batch, Facts, Kind, Source, as_value
@@ -38,8 +39,10 @@ def fitted_kinds(spec: Spec, source: Source, columns: Sequence[str]) -> Facts:
     for name in columns:
         arrives = source.kind(name)
         kinds[name] = "text" if name in split else declared.kind(name) if declared.find(name) else arrives
-    written = {name: source.columns[name] for name in source.derived if spec.derive[name].sql}
-    return Facts(written | kinds, tuple(source.columns))
+    written = {name: spec.derive[name] for name in source.derived if spec.derive[name].sql}
+    reads = Derivation(written, spec.where).reads
+    in_sql = {name: kind for name, kind in source.columns.items() if name in written or reads(name)}
+    return Facts(in_sql | kinds, tuple(source.columns))
 
 
 def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tuple[Facts, Batch]:

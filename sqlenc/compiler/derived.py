@@ -98,7 +98,9 @@ def _shown(number: float) -> str:
 
 def mentions(sql: str, name: str) -> bool:
     """Whether a user's SQL may read a column: it has the name, outside a literal and not as a function's."""
-    words = re.sub(r"""("[^"]*"|`[^`]*`)|'[^']*'""", lambda found: found[1] or "''", sql).replace('""', '"')
+    words = re.sub(r"""("[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/)|'[^']*'""", lambda found: found[1] or "''", sql).replace(
+        '""', '"'
+    )
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w|\()", words, re.IGNORECASE))
 
 

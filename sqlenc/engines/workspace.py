@@ -67,6 +67,8 @@ class Workspace:
     def scratch_table(self, name: str, namespace: tuple[str, ...] | None = None) -> Table:
         """A free name, whose table is dropped when the run ends."""
         table = Table(self.schema if namespace is None else namespace, self.d.fold(shorten(self._prefix + name)))
+        if table in self._scratch:  # a run may have two plans
+            return self.scratch_table(name + "_2", namespace)
         self._scratch[table] = None
         return table
 

@@ -1,10 +1,11 @@
 """Puts a spec's derived columns beside the rows of a source, and leaves out the rows that `where` does."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlenc.compiler.derived import Derivation, Edges
-from sqlenc.compiler.facts import Facts, Source
-from sqlenc.compiler.inputs import Inputs
+from sqlenc.compiler.facts import Facts, Kind, Source
+from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.engines.base import Subquery
 from sqlenc.engines.workspace import Workspace
@@ -16,12 +17,19 @@ from sqlenc.spec import Spec
 def derive(work: Workspace, spec: Spec, source: Source, facts: Facts | None, *, scoring: bool) -> Source:
     """Changes the workspace's source. Without the `facts` of a model, the edges of bins are learned."""
     wanted = spec.derivation(scoring=scoring, source=source)
+    for target in () if facts or scoring else spec.roles.targets:
+        _refuse_leak(spec, target, source)
+    if facts:
+        typed = [*filter(wanted.reads, facts.kinds), *(() if scoring else (*spec.ids, *facts.labels))]
+        source = _as_fitted(work, source, {name: facts.kinds[name] for name in typed})
     if not wanted:
         return source
     check_names(spec, wanted, source)
     if early := wanted.before_bins:
         source = early.added_to(source, facts.kinds if facts else {}, {})
-        source = _with_sql(work, spec, early, source, scoring) if early.has_sql else _wrapped(work, early, source, {})
+        source = (
+            _with_sql(work, spec, early, source, facts, scoring) if early.has_sql else _wrapped(work, early, source, {})
+        )
     if not wanted.bins:
         return source
     edges = facts.edges if facts else _learned(work, spec, wanted.bins, source)
@@ -39,12 +47,46 @@ def check_names(spec: Spec, wanted: Derivation, source: Source) -> None:
         known = replace(known, columns={**known.columns, name: "text"})
 
 
+def _refuse_leak(spec: Spec, target: str, source: Source) -> None:
+    """If a target is made from one column alone, that holds the label. Earlier rows' values may still be summed up."""
+    origins = list(filter(Derivation.of(spec.derive, [target]).reads, source.columns))
+    for place, encoding in enumerate(spec.encoders if len(origins) == 1 else ()):
+        keys = [name for path in (*encoding.paths, encoding.other_columns) for name in path]
+        summed = [name for name in encoding.measured if name.casefold() != target.casefold()]
+        for name in keys if spec.training.chronological else keys + summed:
+            if name.casefold() == origins[0].casefold() or Derivation.of(spec.derive, [name]).reads(origins[0]):
+                leak = f"the target {target!r} is made from {origins[0]!r}, so {name!r} would hand over the label"
+                raise spec.fault(("encoders", place), f"{leak}; remove it")
+
+
+def _as_fitted(work: Workspace, source: Source, kinds: Mapping[str, Kind]) -> Source:
+    """In a file or a frame, a column without values has no type of its own. SQL and tables need the fitted one."""
+    d, table = work.d, work.refs[SOURCE]
+    fitted = {found: kind for name, kind in kinds.items() if (found := source.find(name))}
+    others = [name for name, kind in fitted.items() if kind != source.columns[name]]
+    if not work.session.is_local:  # other engines have their own names for the other types
+        others = [name for name in others if fitted[name] in ("text", *NUMERIC)]
+    if not (source.position and others):
+        return source
+    counts = work.ask(d.sql.survey.measured(ref(SOURCE), [d.count(d.sql.values.column(name)) for name in others]))[0]
+    empty = {name: fitted[name] for name, count in zip(others, counts, strict=True) if not count}
+    if empty:
+        values = {
+            d.quote(name): d.sql.derived.nothing(empty[name]) if name in empty else d.sql.values.column(name)
+            for name in work.session.types(table)
+        }
+        work.refs[SOURCE] = Subquery((), SOURCE, d.sql.select.rows(table.sql(d), "source", [], values))
+    return replace(source, columns={**source.columns, **empty})
+
+
 def _wrapped(work: Workspace, wanted: Derivation, source: Source, edges: Edges) -> Source:
     work.refs[SOURCE] = Subquery((), SOURCE, wanted.select(work.refs[SOURCE].sql(work.d), source, edges, work.d))
     return source
 
 
-def _with_sql(work: Workspace, spec: Spec, wanted: Derivation, source: Source, scoring: bool) -> Source:
+def _with_sql(
+    work: Workspace, spec: Spec, wanted: Derivation, source: Source, facts: Facts | None, scoring: bool
+) -> Source:
     """A user's SQL may be random, so it is run once, into a table. That table also tells its types."""
     d, session, names = work.d, work.session, list(wanted.columns)
     trials: dict[tuple[str, ...], Derivation] = {
@@ -60,6 +102,9 @@ def _with_sql(work: Workspace, spec: Spec, wanted: Derivation, source: Source, s
         _wrapped(work, wanted, source, {})
         copy = copied(work, work.refs[SOURCE], "derived", None, scoring=scoring)
     except DatabaseError as error:
+        for name in filter(trials.get(at, wanted).reads, facts.taken if facts else ()):
+            if not source.find(name):
+                raise spec.fault(at, f"this reads {name!r}, but {source.label} has no such column; add it") from None
         raise spec.fault(at, f"{error} Correct it; it is run as written, in {d.name}'s own SQL") from None
     work.refs[SOURCE] = copy or work.refs[SOURCE]
     if not (copy or session.is_local):

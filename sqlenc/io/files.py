@@ -32,6 +32,7 @@ def read(
     keys: Collection[str],
     *,
     verbatim: bool,
+    may_be_empty: bool,
 ) -> tuple[Table, Source, dict[str, Any]]:
     """A view of the files that `pattern` names, until the session ends, with its columns and the scan's Arrow `types`.
 
@@ -50,7 +51,7 @@ def read(
         scan = parquet.scan(session, pattern, files, uses, {name.casefold() for name in keys})
     else:
         with tempfile.TemporaryDirectory(prefix="sqlenc-") as folder:
-            scan = _load_text(session, pattern, files, reading, uses, verbatim, Path(folder))
+            scan = _load_text(session, pattern, files, reading, uses, verbatim, may_be_empty, Path(folder))
         for file in files:
             file.verify_unchanged()
     d = session.dialect
@@ -134,6 +135,7 @@ def _load_text(
     reading: Reading,
     uses: Uses,
     verbatim: bool,
+    may_be_empty: bool,
     folder: Path,
 ) -> parquet.Scan:
     """Loads every value as text, and then finds each column's type. Copies of the files may be made in `folder`."""
@@ -172,7 +174,7 @@ def _load_text(
     for file, reader in zip(files, readers, strict=True):
         with faults_of(file, DAMAGED):
             session.query(sql.load(table, reader, read, [file.folders.get(name) for name in added]), f"reading {file}")
-    table, first = _rows_of_data(session, pattern, table, fields[: len(names)])
+    table, first = _rows_of_data(session, pattern, table, fields[: len(names)], may_be_empty)
 
     typed = TypeDetector(session, table, first, pattern, reading).detect(fields)
     # A delimiter at the end of every line makes a column with neither name nor values.
@@ -186,7 +188,9 @@ def _load_text(
     return parquet.Scan(sql.typed(table, columns, first, position), position, spelled)
 
 
-def _rows_of_data(session: DuckSession, pattern: str, table: str, fields: Sequence[Field]) -> tuple[str, int]:
+def _rows_of_data(
+    session: DuckSession, pattern: str, table: str, fields: Sequence[Field], may_be_empty: bool
+) -> tuple[str, int]:
     """The table without the bare delimiters that spreadsheets save for empty rows, and its first rowid."""
     d, sql, columns = session.dialect, session.dialect.sql.files, [each.column for each in fields]
     rows, filled, first, last = session.query(sql.extent(table, columns), f"reading {pattern}")[0]
@@ -194,14 +198,14 @@ def _rows_of_data(session: DuckSession, pattern: str, table: str, fields: Sequen
     may_be_blank = (
         fields[0].quoted is not None or not fields[1:] or all(f.use in ("category", "hashed", "text") for f in fields)
     )
-    if not (rows if may_be_blank else filled):
+    if not (may_be_empty or (rows if may_be_blank else filled)):
         raise DataError(f"{pattern} has a header but no rows. Check the step that made it.")
     if filled < rows and not may_be_blank:
         log.warning("%s: left out the rows that hold only delimiters (%s).", pattern, f"{rows - filled:,}")
         shorter = _temporary(session, d.drop_table).sql(d)
         session.query(d.create_scratch(shorter, sql.filled_rows(table, columns)), f"reading {pattern}")
         session.query(d.drop_table(table), f"reading {pattern}")
-        return _rows_of_data(session, pattern, shorter, fields)
+        return _rows_of_data(session, pattern, shorter, fields, may_be_empty)
     if re.fullmatch(r"(?i)(grand )?totals?:?", last or ""):
         log.warning("%s: the last row starts with %r, and is read as data. If it is a total, remove it.", pattern, last)
-    return table, first
+    return table, first or 0

@@ -80,11 +80,16 @@ class Insertion:
         self._sql, self._statements = work.d.sql.writing, list[str]()
         self._names = {name.casefold(): name for name in work.session.types(table)}
         self._staged_names = {name.casefold(): name for name in work.session.types(staged)}
-        self.rows = work.count(staged)  # how many it writes
+        d, values = work.d, {key: work.d.sql.values.column(name) for key, name in self._staged_names.items()}
+        counts = [d.count("*"), *(d.sql.survey.rows_where(f"{value} is null") for value in values.values())]
+        rows, *nulls = work.session.query(d.sql.survey.measured(staged.sql(d), counts), "counting the rows")[0]
+        self.rows = int(rows)  # how many it writes
+        # A column without values has no type of its own, and a bare NULL suits any.
+        self._values = values | {key: "null" for key, count in zip(values, nulls, strict=True) if count == rows}
 
     def _insert(self, rows: str | None = None) -> None:
         d = self._work.d
-        columns = {d.quote(self._names[key]): d.quote(name) for key, name in self._staged_names.items()}
+        columns = {d.quote(self._names[key]): value for key, value in self._values.items()}
         self._statements.append(
             self._sql.insert(self._table.sql(d), columns, rows or f"{self._staged.sql(d)} as source")
         )

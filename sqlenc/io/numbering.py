@@ -57,7 +57,12 @@ def plain_columns(opened: Opened) -> frozenset[str]:
         held = [
             (each.name, each.type.value_type if pa.types.is_dictionary(each.type) else each.type) for each in schema
         ]
-        return {(name, kind) for name, kind in held if kind in _TEXTS or pa.types.is_signed_integer(kind)}
+        read_as = opened.source.columns.get  # a column without values may have been given another type
+        return {
+            (name, kind)
+            for name, kind in held
+            if (kind in _TEXTS if read_as(name) == "text" else pa.types.is_signed_integer(kind))
+        }
 
     if opened.rows is not None:
         return frozenset(dict(plain(opened.rows.schema)))

@@ -69,8 +69,9 @@ def column_uses(spec: Spec, facts: Facts | None = None, *, scoring: bool = False
     ]
     uses |= dict.fromkeys([*split, *texts], "text")
     scored = {*spec.scoring_columns, *spec.ids, spec.training.time if spec.spans and facts and facts.is_timed else None}
-    uses = {name: use for name, use in uses.items() if not scoring or name in scored}
-    for column in spec.derivation(scoring=scoring).columns.values():
+    derivation = spec.derivation(scoring=scoring)
+    uses = {name: use for name, use in uses.items() if not scoring or name in scored or derivation.reads(name)}
+    for column in derivation.columns.values():
         if column.origin:
             uses.setdefault(column.origin, "text" if column.clean else "time" if column.part else "number")
     derived = {name.casefold() for name in spec.derive}
@@ -87,10 +88,12 @@ def open_source(
     verbatim: bool = False,
     keys: Collection[str] | None = None,
     also: Callable[[str], bool] = lambda name: False,
+    may_be_empty: bool = False,
 ) -> Opened:
     """Makes `given` the workspace's source. Of a frame, it reads the columns in `uses` and `also`, or the `whole`.
 
-    `keys` are the columns in which a narrow float stands for its digits; by default, all that are used.
+    `keys` are the columns in which a narrow float stands for its digits; by default, all that are used. A text file
+    without rows is refused, unless it `may_be_empty`.
     """
     session, keys = work.session, uses if keys is None else keys
     if not isinstance(given, str | os.PathLike):
@@ -100,7 +103,9 @@ def open_source(
         source = Source(f"The table {table}", session.columns(table), table=table.name, forms=session.forms(table))
         return Opened(source, table)
     local, found = work.local, find(pattern := os.fspath(given))
-    table, source, types = files.read(local, pattern, found, reading or Reading(), uses, keys, verbatim=verbatim)
+    table, source, types = files.read(
+        local, pattern, found, reading or Reading(), uses, keys, verbatim=verbatim, may_be_empty=may_be_empty
+    )
     if local is not session:
         rows = local.stream(local.dialect.sql.select.everything(table.sql(local.dialect)))
         types = {each.name: each.type for each in rows.schema} | types

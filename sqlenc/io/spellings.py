@@ -144,6 +144,8 @@ class TypeDetector:
         tried = list(dict.fromkeys(parser for each in parsers.values() for parser in each))
         trial = self._sql.trial(self._table, [field.column for field in parsers], self._text("cell"), tried, rows)
         passed = {column: dict(zip(tried, results, strict=True)) for column, *results in self._ask(trial)}
+        if not passed:  # there are no rows
+            return parsers
         return {field: [parser for parser in each if passed[field.column][parser]] for field, each in parsers.items()}
 
     def _test(self, pairs: Sequence[tuple[Field, Parser]]) -> dict[Field, list[Parser]]:

@@ -20,6 +20,11 @@ from {{ table }} as source
 select * from {{ sql.select.subquery(select) }} as source where 1 = 0
 {% endmacro %}
 
+{# A NULL that a user's SQL can take for a value of this kind. #}
+{% macro nothing(kind) %}
+{{ sql.stacks.no_key(kind) if kind in ('text', 'integer', 'float') else 'cast(null as ' ~ kind ~ ')' }}
+{% endmacro %}
+
 {# Several keys as one text. A ! marks a | that is part of a value. #}
 {% macro joined(keys, kinds) %}
 {% set parts = [] %}

@@ -11,11 +11,19 @@ union all
 {{ sql.select.picked(batch, columns) }}
 {% endmacro %}
 
-{# Of (key, kind). Engines spell fractions differently, so one counts to six decimals. #}
+{# Engines spell fractions differently, so one is hashed to six decimals. A huge one has none. #}
+{% macro millionths(number) %}
+case
+    when abs({{ number }}) < 1e12 then {{ d.as_integer('floor(' ~ number ~ ' * 1e6)') }}
+    when abs({{ number }}) < 1e18 then {{ d.as_integer('floor(' ~ number ~ ')') }}
+end
+{% endmacro %}
+
+{# Of (key, kind). #}
 {% macro digest(parts) %}
 {% set texts = [] %}
 {% for key, kind in parts %}
-{% set whole = sql.select.case('abs(' ~ key ~ ') < 1e12', d.as_integer('floor(' ~ key ~ ' * 1e6)'), none) if kind == 'float' else key %}
+{% set whole = sql.ids.millionths(key) if kind == 'float' else key %}
 {% set text = d.as_text(whole) if kind in ('integer', 'float') else d.spelling(key) %}
 {% set _ = texts.append('coalesce(' ~ d.concat([d.text('|'), text]) ~ ', ' ~ d.text('!') ~ ')') %}
 {% endfor %}
@@ -63,13 +71,15 @@ from {{ table }} as source
 inner join {{ ids }} as ids on ids.row_id = {{ id }}
 {% endmacro %}
 
-{# A number that follows the sums of a stack, and which categories they belong to, for each feature and measure. #}
+{# A number that follows the sums of a stack, and which categories they belong to, for each feature and measure. Each
+   key has a factor of its own, so that the crosses (2, 0) and (0, 1) differ. #}
 {% macro fingerprint(stack, keys, measures) %}
-{% set terms = [] %}
+{% set p, terms = 2147483647, [] %}
 {% for key in keys %}
 {% set value = 'stack.' ~ key.column %}
-{% set number = d.mod(sql.random.integer(value, key.kind), 2147483647) if key.kind != 'float' else sql.select.case('abs(' ~ value ~ ') < 1e18', d.as_double(value), none) %}
-{% set _ = terms.append(loop.index ~ ' * coalesce(' ~ d.as_double(number) ~ ', 0.5e0)') %}
+{% set whole = sql.ids.millionths(value) if key.kind == 'float' else sql.random.integer(value, key.kind) %}
+{% set term = d.mod('(' ~ d.mod(whole, p) ~ ' + ' ~ p ~ ') * ' ~ 48271 ** (loop.index + 2) % p, p) %}
+{% set _ = terms.append('coalesce(' ~ d.as_double(term) ~ ', 0.5e0)') %}
 {% endfor %}
 select
     {{ d.spelling('marked.feature') }} as spelled,

@@ -44,7 +44,7 @@ select {{ d.count('*') }} as row_total from {{ rows }}
 {# `columns` has the staged column that fills each of the table's. #}
 {% macro insert(table, columns, rows) %}
 insert into {{ table }} ({{ columns | join(', ') }})
-select {% for name in columns.values() %}source.{{ name }}{{ ', ' if not loop.last }}{% endfor +%}
+select {{ columns.values() | join(', ') }}
 from {{ rows }}
 {% endmacro %}
 
