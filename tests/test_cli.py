@@ -215,6 +215,10 @@ def test_a_query_is_not_a_source(line, query):
     assert "Save the query as a view" in run([*line.split(), query], 1).stderr
 
 
+def test_a_fit_in_memory_does_not_say_how_to_score():
+    assert "sqlenc transform" not in run("fit m.yml rows.csv --db :memory:").stderr
+
+
 def test_a_table_is_called_one():
     assert "to the table features.train." in run("fit m.yml rows.csv --out features.train").stderr
 

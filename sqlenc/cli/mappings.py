@@ -13,7 +13,7 @@ from sqlenc.compiler.names import crossed
 @click.command()
 @click.argument("name")
 @click.argument("column", required=False)
-@click.option("--out", metavar="DEST", required=True, help="A file, a table, or - for CSV on standard output.")
+@click.option("--out", metavar="DEST", default="-", help="A file or a table.  [default: CSV on standard output]")
 @options.overwrite
 @options.location
 def mapping(name: str, column: str | None, out: str, overwrite: bool, **location: Any) -> None:
@@ -24,7 +24,7 @@ def mapping(name: str, column: str | None, out: str, overwrite: bool, **location
 
     \b
     Examples:
-      sqlenc mapping loans --out -
+      sqlenc mapping loans
       sqlenc mapping loans income_band --out scorecard.csv
     """
     encoder = sqlenc.load(name, **location)

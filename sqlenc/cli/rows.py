@@ -67,7 +67,8 @@ def fit(spec: str, source: str, dry_run: bool, as_json: bool, **given: Any) -> N
         encoder.fit_transform(source, **given)
     say(f"Fitted {name!r} on {counted(encoder.model.rows, 'row')}, and stored it in {encoder.location.backend.label}.")
     _wrote(encoder, encoder.rows_written, "training row", out, as_json)
-    say(f"Encode new rows with: {command_line('transform', name, 'SOURCE', '--out', 'DEST', **location)}")
+    if location.get("db") != ":memory:":  # whose model is gone when this command ends
+        say(f"Encode new rows with: {command_line('transform', name, 'SOURCE', '--out', 'DEST', **location)}")
 
 
 @click.command()

@@ -83,6 +83,8 @@ class Scorer:
                 values.append(each.read(row[each.name] if each.name in row else self._find(row, each)))
             rows = self._run(values)
         except (LookupError, TypeError, ValueError, OverflowError, sqlite3.Error):
+            rows = None
+        if rows is None:  # outside the handler, so that a service's log shows only the error that explains
             rows = self._run_carefully(row)
         if self._is_sparse:
             return {name: [each[place] for each in rows] for place, name in enumerate(self._columns)}

@@ -152,7 +152,7 @@ def test_the_command(tmp_path):
     def run(*words):
         return CliRunner().invoke(commands, [*words, "--db", db])
 
-    printed = pd.read_csv(io.StringIO(run("mapping", "loans", "BAND", "--out", "-").stdout))
+    printed = pd.read_csv(io.StringIO(run("mapping", "loans", "BAND").stdout))
     assert plain(printed["band"]) == BINS
     assert_close(printed.iloc[:, 1:], encoder.mapping("band").iloc[:, 1:])
     assert "4 rows" in run("mapping", "loans", "--out", str(tmp_path / "summary.csv")).stderr

@@ -92,8 +92,9 @@ def test_a_time_with_a_zone_is_that_instant(text):
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_an_error_says_what_to_give(kind, row, message):
-    with pytest.raises(sqlenc.DataError, match=message):
+    with pytest.raises(sqlenc.DataError, match=message) as caught:
         fitted(kind)[1](row)
+    assert caught.value.__context__ is None or caught.value.__suppress_context__
 
 
 def test_a_key_is_found_in_any_case_and_others_are_ignored():
