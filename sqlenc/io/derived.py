@@ -9,7 +9,7 @@ from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.plan import SOURCE, ref
 from sqlenc.engines.base import Subquery
 from sqlenc.engines.workspace import Workspace
-from sqlenc.errors import DatabaseError, suggest
+from sqlenc.errors import DatabaseError, listed, suggest
 from sqlenc.io.snapshot import copied
 from sqlenc.spec import Spec
 
@@ -105,7 +105,10 @@ def _with_sql(
         for name in filter(trials.get(at, wanted).reads, facts.taken if facts else ()):
             if not source.find(name):
                 raise spec.fault(at, f"this reads {name!r}, but {source.label} has no such column; add it") from None
-        raise spec.fault(at, f"{error} Correct it; it is run as written, in {d.name}'s own SQL") from None
+        # One stray cell makes a file's column of numbers text, and the engine's message does not say which column.
+        texts = [name for name, kind in source.columns.items() if kind == "text" and trials.get(at, wanted).reads(name)]
+        fix = f"It reads {listed(map(repr, texts))} as text. Correct the values or the SQL" if texts else "Correct it"
+        raise spec.fault(at, f"{str(error).rstrip('.')}. {fix}; it is run as written, in {d.name}'s own SQL") from None
     work.refs[SOURCE] = copy or work.refs[SOURCE]
     if not (copy or session.is_local):
         return source

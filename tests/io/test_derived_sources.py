@@ -25,6 +25,12 @@ def test_a_column_that_new_rows_lack_is_named():
         sqlenc.Encoder(SPEC).fit(ROWS).transform(ROWS.drop(columns="x"))
 
 
+def test_sql_that_fails_on_a_stray_cell_names_the_column(tmp_path):
+    ROWS.assign(x=["km", 5, 6, 7]).to_csv(path := tmp_path / "rows.csv", index=False)
+    with pytest.raises(sqlenc.SpecError, match=r"derive\.big\.sql: .*\. It reads 'x' as text"):
+        sqlenc.Encoder(SPEC).fit(path)
+
+
 def test_a_quote_in_a_comment_hides_no_column():
     with pytest.raises(sqlenc.SpecError, match="would hand the label"):
         sqlenc.Spec.load(SPEC | {"target": "y", "derive": DERIVE | {"big": {"sql": "x -- it's\n + y + length('a')"}}})
