@@ -54,7 +54,8 @@ class Admission:
                 f"{self._where}: {moved:,} of the rows to relabel have other values than when they were counted. "
                 "Give them as they were then, with only their labels changed."
             )
-        is_repeat = not moved and any(self._repeats(batch, each, counted) for each in earlier)
+        is_altered = moved or (changed and not any(each.relabelled for each in earlier))
+        is_repeat = not is_altered and any(self._repeats(batch, each, counted) for each in earlier)
         if (counted == batch.rows and not changed) if how.relabel else is_repeat:
             advice = "" if self._spec.ids or how.batch else " If these are other rows, give them a `batch` label."
             log.warning("%s was already added to %r, so it is skipped.%s", self._where, self._spec.name, advice)
@@ -137,10 +138,14 @@ class Admission:
         spec, inputs = self._spec, self._inputs
         depths = [span.lag + (_FADED * span.halving or span.width) for span in spec.spans if span.width]
         depths += [length(spec.history)] if spec.history not in ("all", "none") else []
-        if not (depths and "history" in self._model.contents.tables):
+        if not depths:
             return
-        first, last = self._ask(inputs.sql.time.ends(ref(PREVIOUS + "history")))[0]
-        first = min([first, *(each.times[0] for each in self._model.contents.batches if each.times)])
+        times = [moment for each in self._model.contents.batches for moment in each.times]
+        if "history" in self._model.contents.tables:  # the batches of format 1 have no times
+            times += self._ask(inputs.sql.time.ends(ref(PREVIOUS + "history")))[0]
+        if not times:
+            return
+        first, last = min(times), max(times)
         column, is_clock = spec.training.time, inputs.facts.kinds[str(spec.training.time)] not in NUMERIC
         if self._has_ids and spec.history != "all" and first <= last - length(spec.history) >= batch.times[0]:
             raise DataError(

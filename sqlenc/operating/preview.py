@@ -51,7 +51,7 @@ class Preview:
                 store.refuse_to_replace([])
             stored, current = store.generations(), store.generation
             intents = [("read", self._generation(current))] * (action == "update")
-            intents += self._rows(store, spec, source, to, reading, None)
+            intents += self._rows(store, spec, source, to, reading, None, may_be_empty=action == "update")
             intents += [("make", f"{self._generation(current + 1)}, in {store.place}")]
             intents += [("replace", f"{self._generation(current)}, as the model")] * bool(current)
             keep = stored[0].contents.keep if keep is None and stored else keep
@@ -91,6 +91,8 @@ class Preview:
         to: Destination | None,
         reading: Reading | None,
         scorer: Model | None,
+        *,
+        may_be_empty: bool = False,
     ) -> list[Intent]:
         """The source and the destination. A file is read here, and not uploaded."""
         work, scoring = store.work, scorer is not None
@@ -98,7 +100,9 @@ class Preview:
             is_elsewhere = is_file(source) and not work.session.is_local
             reader = stack.enter_context(ModelLocation(None).workspace(write=False)) if is_elsewhere else work
             uses = column_uses(spec, scorer.contents.facts if scorer else None, scoring=scoring)
-            opened = open_source(reader, source, uses, reading, also=spec.derivation(scoring=scoring).reads)
+            opened = open_source(
+                reader, source, uses, reading, also=spec.derivation(scoring=scoring).reads, may_be_empty=may_be_empty
+            )
             rows = reader.count(reader.refs[SOURCE])
         label = f"the table {opened.table}" if opened.table else source
         intents = [("read", f"{label}, of {rows:,} row{'s' * (rows != 1)}")]

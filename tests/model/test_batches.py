@@ -44,3 +44,17 @@ def test_training_rows_are_warned_of_only_where_they_see_their_labels(caplog):
     assert "its own label" not in caplog.text
     encoder.transform(ROWS.drop(columns="t"))
     assert "its own label" in caplog.text
+
+
+def test_labels_that_change_places_within_a_category_are_no_repeat():
+    encoder = sqlenc.Encoder(TIMED).fit(ROWS)
+    with pytest.raises(sqlenc.DataError, match=r"4 of its 4 rows .*relabel"):
+        encoder.update(ROWS.assign(y=[1, 0, 1, 0]))
+    assert encoder.update(ROWS.assign(y=[1, 0, 1, 0]), relabel=True)
+    assert encoder.update(ROWS) is False
+
+
+def test_rows_older_than_the_history_are_refused_though_no_output_has_a_time():
+    encoder = sqlenc.Encoder(TIMED | {"history": 1, "encoders": [{"type": "ordinal", "columns": "c"}]}).fit(ROWS)
+    with pytest.raises(sqlenc.DataError, match="older than the model's `history`"):
+        encoder.update(ROWS[:2])
