@@ -6,6 +6,7 @@ Each recipe runs alone, after the start of its page.
 """
 
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -118,3 +119,10 @@ def test_the_worked_rows_are_right():
         found.append(scored.iloc[0].astype(float).round(3).to_dict())
         printed.append({name: float(value) for name, value in re.findall(r"`(\w+)=(.*?)`", cell)})
     assert found == printed
+
+
+def test_a_pickle_holds_the_ids_of_rows_unless_it_has_no_history():
+    frame = pd.DataFrame({"id": [f"person {n}" for n in range(40)], "c": list("ab") * 20, "y": range(40)})
+    spec = {"id": "id", "target": "y", "encoders": [{"type": "target", "columns": ["c"]}]}
+    assert b"person 17" in pickle.dumps(sqlenc.Encoder(spec).fit(frame))
+    assert b"person" not in pickle.dumps(sqlenc.Encoder(spec | {"history": "none"}).fit(frame))
