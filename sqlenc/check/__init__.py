@@ -1,10 +1,12 @@
 """Proves an engine and its dialect against known answers."""
 
+import logging
 from dataclasses import dataclass
 
 from sqlenc.check.capabilities import CAPABILITIES
 from sqlenc.check.trial import Trial
 from sqlenc.engines import Database
+from sqlenc.engines.base import log
 from sqlenc.model.location import ModelLocation
 
 
@@ -13,6 +15,11 @@ class Finding:
     capability: str
     passed: bool
     detail: str  # what was proved, or what went wrong
+
+
+def _is_no_warning(record: logging.LogRecord) -> bool:
+    """A warning about a trial's made-up rows would only puzzle."""
+    return record.levelno != logging.WARNING
 
 
 def check(
@@ -29,8 +36,10 @@ def check(
         trial = Trial(location, schema)
         try:
             try:
+                log.addFilter(_is_no_warning)
                 prove(trial)
             finally:
+                log.removeFilter(_is_no_warning)
                 trial.clean()
             findings.append(Finding(name, True, claim))
         except Exception as error:  # a wrong primitive can give results that nothing else is ready for

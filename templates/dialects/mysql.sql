@@ -165,16 +165,16 @@ group by table_name, grantee, is_grantable
 {% endmacro %}
 
 {% macro ties(table, namespace, name) %}
-select 'untransacted', tables.engine
+select 'untransacted', {{ d.exact('tables.engine') }}
 from information_schema.tables as tables
 inner join information_schema.engines as engines on engines.engine = tables.engine
 where tables.table_schema = {{ d.database(namespace) }} and tables.table_name = {{ d.text(name) }} and engines.transactions <> 'YES'
 union all
-select 'partitioned', partition_name
+select 'partitioned', {{ d.exact('partition_name') }}
 from information_schema.partitions
 where table_schema = {{ d.database(namespace) }} and table_name = {{ d.text(name) }} and partition_name is not null
 union all
-select 'referenced', concat('a foreign key of ', table_name)
+select 'referenced', {{ d.exact("concat('a foreign key of ', table_name)") }}
 from information_schema.referential_constraints
 where unique_constraint_schema = {{ d.database(namespace) }} and referenced_table_name = {{ d.text(name) }}
     and table_name <> referenced_table_name
