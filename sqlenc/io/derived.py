@@ -104,7 +104,7 @@ def _with_sql(
     except DatabaseError as error:
         for name in filter(trials.get(at, wanted).reads, facts.taken if facts else ()):
             if not source.find(name):
-                raise spec.fault(at, f"this reads {name!r}, but {source.label} has no such column; add it") from None
+                raise spec.fault(at, f"{source.label} has no column {name!r}, which this reads; add it") from None
         # One stray cell makes a file's column of numbers text, and the engine's message does not say which column.
         texts = [name for name, kind in source.columns.items() if kind == "text" and trials.get(at, wanted).reads(name)]
         fix = f"It reads {listed(map(repr, texts))} as text. Correct the values or the SQL" if texts else "Correct it"

@@ -21,7 +21,7 @@ def test_a_column_keeps_its_type_when_its_values_do_not_show_it(tmp_path, missin
 
 
 def test_a_column_that_new_rows_lack_is_named():
-    with pytest.raises(sqlenc.SpecError, match=r"derive\.big\.sql: this reads 'x', but The frame has no such column"):
+    with pytest.raises(sqlenc.SpecError, match=r"derive\.big\.sql: The frame has no column 'x', which this reads"):
         sqlenc.Encoder(SPEC).fit(ROWS).transform(ROWS.drop(columns="x"))
 
 
