@@ -180,6 +180,10 @@ where unique_constraint_schema = {{ d.database(namespace) }} and referenced_tabl
     and table_name <> referenced_table_name
 {% endmacro %}
 
+{% macro begin(write) %}
+start transaction
+{% endmacro %}
+
 {% macro list_columns(table, namespace, name) %}
 show columns from {{ table }}
 {% endmacro %}

@@ -77,7 +77,7 @@ select max(row_total) as row_total from {{ ledger }} as ledger where fingerprint
 {% endmacro %}
 
 {% macro transaction(step) %}
-{{ {'begin': 'start transaction', 'commit': 'commit', 'rollback': 'rollback'}[step] }}
+{{ d.begin(true) if step == 'begin' else step }}
 {% endmacro %}
 
 {# ---- Views and grants ---- #}
