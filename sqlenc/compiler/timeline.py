@@ -126,6 +126,8 @@ class Timeline:
 
     @property
     def now(self) -> Expr:
+        if self.inputs.roles.training.as_of == "row":
+            return self.time.value.or_else(self.last)
         return when(self.is_own_time, self.time.value, self.last)
 
     def _until(self, moment: Expr) -> Expr:
@@ -152,7 +154,8 @@ class Timeline:
         stats, points, wanted = self.stats, self.points, [each.wanted for each in self.earlier.values()]
         depth = max(span.reach + span.width * (span.half_life != 0 and self.kept == "all") for span in self.earlier)
         whole = list(dict.fromkeys(group.name for each in wanted if each.summed for group in each.groups))
-        select = sql.time.with_points(self.past, points, points.keys[:-1], stats.measures, whole)
+        last = Query("last_points", "How far each category is needed.", sql.time.last_points(points, points.keys[:-1]))
+        select = sql.time.with_points(self.past, points, last, points.keys[:-1], stats.measures, whole)
         parts = Query("parts", "The history of the rows' categories, and the rows, which add nothing.", select)
         horizon = Query("horizon", "No row tells earlier times apart.", sql.time.before_points(points, depth))
         select = sql.time.merged_until(parts, points.keys[:-1], stats.measures, horizon)

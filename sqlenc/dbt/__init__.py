@@ -86,7 +86,8 @@ def export(
     given = {"spec": spec, "source": source, "out": out, "train": train, "score": scores, "dialect": dialects}
     given |= {"project": project, "incremental": incremental, "on_refit": on_refit, "max_unseen": max_unseen}
     given |= {"score_sample": samples, "no_sources": not declare_sources, "db": db, "reading": reading}
-    spec, targets, out = Spec.load(spec), targets_for(dialects), Path(out)
+    spec, out = Spec.load(spec), Path(out)
+    targets = targets_for(dialects, by_time=spec.training.chronological)
     _check_options(spec, len(scores), len(samples), incremental, on_refit, max_unseen)
     stem, engines = model_stem(spec.name), [target.d.name for target in targets]
     relations = [Relation.parse(train, "--train", "train", stem, engines)]

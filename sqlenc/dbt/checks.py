@@ -160,9 +160,13 @@ class Sheet:
             count = {name: Text(inputs.d.count("*"))}
             self._scans.append(Query("found", "", sql.select.rows(query_of(check.select), "", [], count)))
         description = "1 if the fitted table is empty, or was fitted for another version of the spec. Fit again."
-        measures = {self._fault("needs a refit", description): sql.checks.is_other_fit(ref(FITTED), fingerprint)}
-        measures |= self._unseen(max_unseen) or {self._names.claim("new_rows"): Text(inputs.d.count("*"))}
-        self._scans += [Query("against_fit", "", select_rows(some)) for some in runs(measures, inputs.d)]
+        name = self._fault("needs a refit", description)
+        fit = sql.checks.other_fit(name, ref(FITTED), fingerprint)
+        if shares := self._unseen(max_unseen):  # as one of them, it takes fewer lines than a scan of its own
+            measures = runs({name: sql.select.subquery(fit), **shares}, inputs.d)
+            self._scans += [Query("unseen", "", select_rows(some)) for some in measures]
+        else:
+            self._scans.append(Query("fit", "", fit))
         return self
 
     def _unseen(self, limit: float) -> dict[str, Expr]:

@@ -160,7 +160,9 @@ def _filled(
         if 0 < len(joined) <= WIDTH and not any(each.ends_line for each in (*(before or ())[-1:], *part)):
             lines[-1] = joined
         else:
-            lines += _expression(part, indent)
+            first, *rest = _expression(part, indent)
+            follows = rest and joined and lines[-1].strip() == ")" and len(first) < WIDTH - 1 and not part[0].is_comment
+            lines += [f"{lines.pop()} {first.lstrip()}" if follows else first, *rest]
     yield from lines
 
 

@@ -11,7 +11,7 @@ from sqlenc.dbt.layout import INDENT
 from sqlenc.errors import SpecError
 
 # DuckDB reads these as PostgreSQL spells them, so an export for both seldom needs to choose.
-_SHARED = ("fence", "double_type", "text_type", "as_short", "without_nan", "exact", "same", "mod")
+_SHARED = ("fence", "double_type", "text_type", "as_short", "without_nan", "exact", "same", "picks", "mod")
 _ADAPTERS = {"postgresql": "postgres", "mssql": "sqlserver"}
 _MERGING = {"bigquery", "databricks", "snowflake", "spark", "trino"}
 
@@ -55,20 +55,26 @@ def shape_of(d: Dialect) -> dict[str, object]:
 
 
 @cache
-def _for_review(name: str, *, beside_postgresql: bool) -> Dialect:
-    """Models are read more often than they are fitted, so where an engine has a shorter spelling, they use it."""
+def _for_review(name: str, has_postgresql: bool, by_time: bool) -> Dialect:
+    """Models are read more often than they are fitted, so where an engine has a shorter spelling, they use it.
+
+    `by_time`, a feature has about as many cells as there are rows, and scoring works them out in CTEs.
+    """
     if name == "postgresql":
-        duck, same = get_dialect("duckdb"), get_dialect(name).sql.models.same
+        duck, macros = get_dialect("duckdb"), get_dialect(name).sql.models
         stacking = {"counts_apart": 2, "features_per_scan": duck.features_per_scan, "listed": duck.listed}
-        return changed(name, **stacking, same=same, fence="materialized")
-    if name == "duckdb" and beside_postgresql:
-        other = _for_review("postgresql", beside_postgresql=True)
+        picks = macros.picks if by_time else duck.picks
+        return changed(name, **stacking, same=macros.same, picks=picks, fence="materialized")
+    if name == "duckdb" and has_postgresql:
+        other = _for_review("postgresql", True, by_time)
         return changed(name, **shape_of(other), **{each: getattr(other, each) for each in _SHARED})
-    return changed(name, counts_apart=2) if name == "duckdb" else get_dialect(name)
+    if name == "duckdb":  # sqlfluff cannot parse the frames that go with as-of joins
+        return changed(name, counts_apart=2, joins_as_of=False)
+    return get_dialect(name)
 
 
-def targets_for(names: Sequence[str]) -> list[Target]:
-    dialects = {d.name: d for d in (_for_review(name, beside_postgresql="postgresql" in names) for name in names)}
+def targets_for(names: Sequence[str], *, by_time: bool) -> list[Target]:
+    dialects = {d.name: d for d in (_for_review(name, "postgresql" in names, by_time) for name in names)}
     if len(dialects) < len(names):
         raise SpecError(f"--dialect {','.join(names)} names one dialect twice. Remove one.")
     inlining = ("postgresql", "duckdb") * ("postgresql" in names)

@@ -24,7 +24,7 @@ _NARROWER = "Use fewer `buckets`, or `layout: index` or `layout: sparse`."
 class Hashes(Table):
     """The `bucket` and the `amount` of each distinct value that is to be encoded, or of each of its tokens."""
 
-    name, is_fitted = "hashes", False
+    name, is_fitted = "hashed_values", False
 
     encoder: "Hash" = field(compare=False)
     feature: Feature

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from sqlenc.compiler.expressions import Expr, Text, column, d, sql, when
+from sqlenc.compiler.expressions import Expr, Text, column, d, replacing, sql, when
 from sqlenc.compiler.facts import Task
 from sqlenc.compiler.names import slug
 from sqlenc.compiler.options import listify
@@ -33,7 +33,9 @@ class Quantiles(Table):
         values = {value.name: value for value in filter(None, [row.label, row.inputs.weight])}
         rows = scheme.stats.stacked(groups, {key.column: key.value for key in scheme.slot} | values)
         measures = row.label_counts
-        select = sql.quantile.labels(rows, rows.keys, row.label, measures, [each.of for each in measures], folds)
+        stacked = replacing({value: column("stacked", name) for name, value in values.items()})
+        counted = [each.of and stacked(each.of) for each in measures]
+        select = sql.quantile.labels(rows, rows.keys, row.label, measures, counted, folds)
         labels = self._counted(
             scheme,
             Query("labels", "Each label that a category has, with its weight.", select, (*rows.keys, *scheme.slot)),

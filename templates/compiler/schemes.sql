@@ -3,7 +3,8 @@
 
 {# ---- Folds ---- #}
 
-{# A category's total less its own fold. #}
+{# A category's total less its own fold. Every cell has a total, but PostgreSQL would guess that an inner join of two
+   CTEs leaves one row. #}
 {% macro other_folds(cells, totals, keys, fold, measures, after, where) %}
 select
     {{ sql.select.keys('cells', keys + (fold,), aliased=true) }},
@@ -14,7 +15,7 @@ select
     stats.{{ measure.name }} - cells.{{ measure.name }} as {{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ cells }} as cells
-inner join {{ totals }} as stats
+left join {{ totals }} as stats
     on {{ sql.select.same_keys('stats', 'cells', keys) }}
 {{ sql.select.where(where) }}
 {% endmacro %}
@@ -96,12 +97,12 @@ from {{ table }} as stats{{ '\nwhere ' ~ where if where }}
 
 {% macro less_each_fold(changes, terms) %}
 select
-    {{ sql.select.own('overall', 'feature') }}, {{ sql.select.own('changes', 'fold') }},
+    {{ sql.select.own('changes', 'feature') }}, {{ sql.select.own('changes', 'fold') }},
 {% for term in terms %}
     overall.{{ term }} - case when changes.fold is null then 0 else changes.{{ term }} end as {{ term }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ changes | aliased('changes') }}
-inner join {{ changes }} as overall on changes.feature = overall.feature and overall.fold is null
+left join {{ changes }} as overall on changes.feature = overall.feature and overall.fold is null
 {% endmacro %}
 
 {# Without a subtraction, at the cost of a row for each category and fold. #}

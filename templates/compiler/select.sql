@@ -46,7 +46,7 @@ from {{ table }} as source
 {# The joined table has at most one row for each of its keys, so no row is gained; the left join loses none. #}
 {% macro join(table, alias, group, variant, keys, values) %}
 left join {{ table | aliased(alias) }}
-{% set picked = [alias ~ '.feature = ' ~ d.exact_text(group.name) if group, alias ~ '.variant = ' ~ d.exact_text(variant) if variant] | select | list %}
+{% set picked = [d.picks(alias ~ '.feature = ' ~ d.exact_text(group.name)) if group, alias ~ '.variant = ' ~ d.exact_text(variant) if variant] | select | list %}
 {% for condition in picked %}
     {{ 'on' if loop.first else 'and' }} {{ condition }}
 {% endfor %}

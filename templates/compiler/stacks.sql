@@ -36,7 +36,7 @@ cross join {{ d.listed(features | map('string') | list) }}
 {% endmacro %}
 
 {% macro among(table, features) %}
-{{ sql.values.among(table ~ '.feature', features) }}
+{{ d.picks(sql.values.among(table ~ '.feature', features)) }}
 {% endmacro %}
 
 {% macro part(stack, features, variant=none) %}

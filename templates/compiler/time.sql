@@ -80,8 +80,14 @@ from {{ stacked | aliased('stacked') }}
 where {{ where }}
 {% endmacro %}
 
+{% macro last_points(points, keys) %}
+select {{ sql.select.keys('points', keys) }}, max(points.moment) as last_moment
+from {{ points | aliased('points') }}
+group by {{ sql.select.keys('points', keys) }}
+{% endmacro %}
+
 {# The history of the points' categories, or of all those of the `whole` features, and an empty cell for each point. #}
-{% macro with_points(history, points, keys, measures, whole) %}
+{% macro with_points(history, points, wanted, keys, measures, whole) %}
 select
     {{ sql.select.keys('past', keys, aliased=true) }},
     past.moment as moment,
@@ -89,13 +95,9 @@ select
     past.{{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ history }} as past
-left join (
-    select {{ sql.select.keys('points', keys) }}, max(points.moment) as last_moment
-    from {{ points | aliased('points') }}
-    group by {{ sql.select.keys('points', keys) }}
-) as wanted
+left join {{ wanted | aliased('wanted') }}
     on {{ sql.select.same_keys('wanted', 'past', keys) }}
-where past.moment < wanted.last_moment{{ ' or ' ~ sql.stacks.among('past', whole) if whole }}
+where {{ d.picks('past.moment < wanted.last_moment') }}{{ ' or ' ~ sql.stacks.among('past', whole) if whole }}
 union all
 select
     {{ sql.select.keys('points', keys) }},
@@ -254,7 +256,7 @@ from {{ changes | aliased('changes') }}
 {% endmacro %}
 
 {% macro at_rows(running) %}
-select * from {{ running }} as running where running.has_rows = 1
+select * from {{ running }} as running where {{ d.picks('running.has_rows = 1') }}
 {% endmacro %}
 
 {% macro rows_where(table, condition) %}

@@ -35,12 +35,13 @@ sum(case when {{ sql.values.among(keys[0], categories | map('first') | list) }} 
 {% endif %}
 {% endmacro %}
 
-{# It needs an aggregate beside it, or it would come once for each row. #}
-{% macro is_other_fit(fitted, fingerprint) %}
-(select {{ sql.checks.is_empty() }} from {{ fitted }} as fit where fit.fingerprint = {{ d.text(fingerprint) }})
-{% endmacro %}
-
 {# ---- Scans that give one measure, called `name` ---- #}
+
+{% macro other_fit(name, fitted, fingerprint) %}
+select {{ sql.checks.is_empty() }} as {{ name }}
+from {{ fitted }} as fit
+where fit.fingerprint = {{ d.text(fingerprint) }}
+{% endmacro %}
 
 {# The codes that an export from the rows that gave these `codes` would add or drop, the rare bin included. #}
 {% macro changed_codes(name, codes, keys, vocabulary) %}

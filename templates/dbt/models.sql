@@ -33,6 +33,11 @@
 array[{{ left }}] = array[{{ right }}]
 {% endmacro %}
 
+{# PostgreSQL guesses that a feature is 1 in 200 of a CTE's rows, and then loops over it. Of this, it guesses half. #}
+{% macro picks(condition) %}
+coalesce({{ condition }}, false)
+{% endmacro %}
+
 {# ---- Several tables as the parts of one ---- #}
 
 {# `own` has the query's name for each column that it fills. The first part gives the others their types. #}

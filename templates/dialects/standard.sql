@@ -184,6 +184,11 @@ coalesce({{ left }}, {{ filler }}) = coalesce({{ right }}, {{ filler }})
     and case when {{ left }} is null then 1 else 0 end = case when {{ right }} is null then 1 else 0 end
 {% endmacro %}
 
+{# A condition that picks some of a stack's rows, as the planner is to see it. #}
+{% macro picks(condition) %}
+{{ condition }}
+{% endmacro %}
+
 {# ---- Arithmetic. No argument of `greatest` or `least` is NULL. ---- #}
 
 {# Of 64-bit integers, exactly, with the sign of `value`. #}

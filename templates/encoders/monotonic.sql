@@ -58,7 +58,7 @@ select
         / sum(ends.weight{{ ' * ends.complement' ~ x if has_odds }}) {{ so_far }} as pooled{{ x }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ places }} as starts
-inner join {{ places }} as ends on ends.series = starts.series
+inner join {{ places }} as ends on starts.series = ends.series
 where ends.place >= starts.place and starts.categories <= {{ most }}
 {% endmacro %}
 
@@ -110,7 +110,7 @@ select
 {% endif %}
 {% endfor %}
 from {{ places | aliased('places') }}
-inner join {{ fits | aliased('fits') }} on fits.last_place = places.place
+inner join {{ fits | aliased('fits') }} on places.place = fits.last_place
 {% endmacro %}
 
 {% macro too_many(totals, features, keys, most) %}

@@ -76,7 +76,7 @@ SPECS = {
         },
         "encoders": [
             {"type": "target", "columns": ["town", "weekday"], "crosses": 2},
-            *on("band", "woe"),
+            *on("band", "woe", monotonic="auto"),
             *on("initial", "count"),
         ],
     },

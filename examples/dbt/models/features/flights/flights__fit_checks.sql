@@ -3,7 +3,14 @@ select
     case when count(*) = 0 then 1 else 0 end as has_no_rows,
     count(case when not (source."id" is not null) then 1 end) as id_is_null,
     count(
-        case when not (regexp_matches(cast(source."flight" as varchar), '^-?(0|[1-9][0-9]{0,18})([.]0+)?$')) then 1 end
+        case
+            when
+                not (
+                    try_cast(cast(source."flight" as varchar) as bigint) is not null
+                    and regexp_matches(cast(source."flight" as varchar), '^-?(0|[1-9][0-9]{0,18})([.]0+)?$')
+                )
+                then 1
+        end
     ) as flight_is_no_plain_integer,
     count(cast(source."id" as bigint)) - count(distinct cast(source."id" as bigint)) as id_repeats,
     case when count(distinct cast(source."late" as double)) > 1 then 0 else 1 end as late_never_varies,

@@ -44,7 +44,7 @@ visible as (
         stats.label_sum as after_label_sum, stats.label_count - cells.label_count as label_count,
         stats.label_sum - cells.label_sum as label_sum
     from cells as cells
-    inner join stats as stats
+    left join stats as stats
         on
             cells.feature = stats.feature and cells.category is not distinct from stats.category
             and cells.integer_category is not distinct from stats.integer_category
@@ -86,7 +86,7 @@ changes as (
 summed as (
     -- The sums without each fold.
     select
-        overall.feature, changes.fold,
+        changes.feature, changes.fold,
         overall.categories - case when changes.fold is null then 0 else changes.categories end as categories,
         overall.weight - case when changes.fold is null then 0 else changes.weight end as weight,
         overall.weight_squares
@@ -95,7 +95,7 @@ summed as (
         overall.squares - case when changes.fold is null then 0 else changes.squares end as squares,
         overall.explained - case when changes.fold is null then 0 else changes.explained end as explained
     from changes
-    inner join changes as overall on changes.feature = overall.feature and overall.fold is null
+    left join changes as overall on changes.feature = overall.feature and overall.fold is null
 ),
 
 spread as (
@@ -146,17 +146,17 @@ encoded as (
 )
 
 select
-    cast('stats' as varchar) as part, 1 as fitted_for_spec_36c60bcd70, feature, category, integer_category, row_count,
+    cast('stats' as varchar) as part, 1 as fitted_for_spec_55404d244b, feature, category, integer_category, row_count,
     label_count, label_sum, cast(null as double) as m, cast(null as bigint) as fold,
     cast(null as double) as encoded_target
 from stats
 union all
 select
-    'smoothing' as part, 1 as fitted_for_spec_36c60bcd70, feature, null as category, null as integer_category,
+    'smoothing' as part, 1 as fitted_for_spec_55404d244b, feature, null as category, null as integer_category,
     null as row_count, null as label_count, null as label_sum, m, null as fold, null as encoded_target
 from smoothing
 union all
 select
-    'encoded' as part, 1 as fitted_for_spec_36c60bcd70, feature, category, integer_category, null as row_count,
+    'encoded' as part, 1 as fitted_for_spec_55404d244b, feature, category, integer_category, null as row_count,
     null as label_count, null as label_sum, null as m, fold, encoded_target
 from encoded

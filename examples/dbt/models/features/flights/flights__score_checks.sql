@@ -9,7 +9,12 @@ faults as (
     select
         count(
             case
-                when not (regexp_matches(cast(source."flight" as varchar), '^-?(0|[1-9][0-9]{0,18})([.]0+)?$')) then 1
+                when
+                    not (
+                        try_cast(cast(source."flight" as varchar) as bigint) is not null
+                        and regexp_matches(cast(source."flight" as varchar), '^-?(0|[1-9][0-9]{0,18})([.]0+)?$')
+                    )
+                    then 1
             end
         ) as flight_is_no_plain_integer
     from {{ ref('upcoming_flights') }} as source
@@ -26,12 +31,12 @@ source_rows as (
     from {{ ref('upcoming_flights') }} as source
 ),
 
-against_fit as (
+unseen as (
     select
         (
-            select case when count(*) = 0 then 1 else 0 end
+            select case when count(*) = 0 then 1 else 0 end as needs_a_refit
             from {{ ref('flights__fitted') }} as fit
-            where fit.fingerprint = '36c60bcd70'
+            where fit.fingerprint = '55404d244b'
         ) as needs_a_refit,
         avg(case when carrier_stats.row_count is not null then 0e0 else 1e0 end) as carrier_unseen_share,
         avg(case when dest_stats.row_count is not null then 0e0 else 1e0 end) as dest_unseen_share,
@@ -56,6 +61,6 @@ against_fit as (
         on origin_stats.feature = 'origin' and source.origin__key is not distinct from origin_stats.category
 )
 
-select faults.*, against_fit.*
+select faults.*, unseen.*
 from faults
-cross join against_fit
+cross join unseen

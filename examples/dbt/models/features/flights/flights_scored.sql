@@ -3,13 +3,13 @@
 with fit_stats as (
     select feature, category, integer_category, row_count, label_count, label_sum
     from {{ ref('flights__fitted') }}
-    where part = 'stats' and fitted_for_spec_36c60bcd70 = 1
+    where part = 'stats' and fitted_for_spec_55404d244b = 1
 ),
 
 fit_smoothing as (
     select feature, m
     from {{ ref('flights__fitted') }}
-    where part = 'smoothing' and fitted_for_spec_36c60bcd70 = 1
+    where part = 'smoothing' and fitted_for_spec_55404d244b = 1
 ),
 
 typed as (

@@ -2,13 +2,13 @@
 with fit_encoded as (
     select feature, category, integer_category, fold, encoded_target
     from {{ ref('flights__fit_steps') }}
-    where part = 'encoded' and fitted_for_spec_36c60bcd70 = 1
+    where part = 'encoded' and fitted_for_spec_55404d244b = 1
 ),
 
 fit_stats as (
     select feature, category, integer_category, row_count, label_count, label_sum
     from {{ ref('flights__fit_steps') }}
-    where part = 'stats' and fitted_for_spec_36c60bcd70 = 1
+    where part = 'stats' and fitted_for_spec_55404d244b = 1
 )
 
 select

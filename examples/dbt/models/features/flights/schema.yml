@@ -163,7 +163,7 @@ models:
     columns:
       - name: part
         description: "The fitted table that the row is from: stats, smoothing."
-      - name: fitted_for_spec_36c60bcd70
+      - name: fitted_for_spec_55404d244b
         description: "Always 1. Scoring reads it, and so fails on a fit of another version of the spec."
       - name: feature
         description: The column or the cross that the row is about.
