@@ -19,7 +19,7 @@ _COLUMNS_AT_ONCE = 25
 _EVIDENCE = 20  # rows, below which a perfect prediction may be luck
 _UNEXPLAINED = 0.02  # of the label's variance, below which a column restates it
 
-_KEY_WORDS = r"id|uuid|guid|key|pk|index|(row|user|item|order|customer|product|movie|store|session|account)id"
+_KEY_WORDS = r"id|uuid|guid|key|pk|index|rownames|(row|user|item|order|customer|product|movie|store|session|account)id"
 _CODE_WORDS = (
     r"code|cd|no|nr|number|type|category|class|group|segment|cluster|status|zip|zipcode|postcode|postal|fips|sku|ip|"
     r"user|customer|account|item|product|brand|store|shop|merchant|vendor|department|dept|region|district|state|"

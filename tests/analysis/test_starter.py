@@ -106,6 +106,10 @@ def test_a_measure_that_happens_to_be_unique_is_no_id():
     assert load(starter_spec(pd.DataFrame({"salary": [310, 4200, 950, 77], "c": list("abab")}))).id is None
 
 
+def test_the_row_names_of_r_are_an_id_even_in_a_sample():
+    assert load(starter_spec(pd.DataFrame({"rownames": [310, 4200, 950, 77], "c": list("abab")}))).ids == ("rownames",)
+
+
 def test_without_a_target_no_encoder_needs_one(orders):
     spec = load(starter_spec(orders))
     assert (spec.target, chosen(spec)) == (None, {"one_hot": ["colour"], "count": ["city", "storeId"]})
