@@ -9,7 +9,7 @@ from sqlenc.compiler.names import Namer
 from sqlenc.compiler.plan import SOURCE
 from sqlenc.compiler.queries import Query
 from sqlenc.compiling import Compiler
-from sqlenc.dbt.targets import changed, shape_of
+from sqlenc.dbt.targets import duckdb_like
 from sqlenc.engines import connect
 from sqlenc.engines.base import Table
 from sqlenc.errors import SpecError
@@ -50,7 +50,7 @@ class Parts:
 
 def _columns(compiler: Compiler, steps: Collection[str]) -> dict[str, dict[str, Kind]]:
     """A plan does not list its steps' columns, so DuckDB runs the same steps on no rows."""
-    d = changed("duckdb", **shape_of(compiler.dialect))
+    d = duckdb_like(compiler.dialect)
     spec, source = compiler.spec, compiler.source
     bare = replace(compiler, spec=spec.model_copy(update={"keep": "none"}), source=replace(source, forms={}), dialect=d)
     types = {name: d.sql.models.type(source.columns[name]) for name in map(source.require, spec.training_columns)}

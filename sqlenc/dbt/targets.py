@@ -42,16 +42,22 @@ class Target:
         return ([], []) if self._is({"postgresql", "sqlite"}) else (self.d.settings, self.d.resets)
 
 
-def changed(name: str, **primitives: object) -> Dialect:
+def _changed(name: str, **primitives: object) -> Dialect:
     """One of sqlenc's own dialects, with other limits or primitives."""
     d = Dialect(TEMPLATES / "dialects" / f"{name}.sql")
     vars(d).update(primitives)
     return d
 
 
-def shape_of(d: Dialect) -> dict[str, object]:
+def _shape(d: Dialect) -> dict[str, object]:
     """The limits and abilities, which decide what steps a plan has."""
     return {name: value for name, value in vars(d).items() if isinstance(value, int) and name != "max_statement"}
+
+
+@cache
+def duckdb_like(d: Dialect) -> Dialect:
+    """DuckDB, made to plan the same steps as `d`."""
+    return _changed("duckdb", **_shape(d))
 
 
 @cache
@@ -64,12 +70,12 @@ def _for_review(name: str, has_postgresql: bool, by_time: bool) -> Dialect:
         duck, macros = get_dialect("duckdb"), get_dialect(name).sql.models
         stacking = {"counts_apart": 2, "features_per_scan": duck.features_per_scan, "listed": duck.listed}
         picks = macros.picks if by_time else duck.picks
-        return changed(name, **stacking, same=macros.same, picks=picks, fence="materialized")
+        return _changed(name, **stacking, same=macros.same, picks=picks, fence="materialized")
     if name == "duckdb" and has_postgresql:
         other = _for_review("postgresql", True, by_time)
-        return changed(name, **shape_of(other), **{each: getattr(other, each) for each in _SHARED})
+        return _changed(name, **_shape(other), **{each: getattr(other, each) for each in _SHARED})
     if name == "duckdb":  # sqlfluff cannot parse the frames that go with as-of joins
-        return changed(name, counts_apart=2, joins_as_of=False)
+        return _changed(name, counts_apart=2, joins_as_of=False)
     return get_dialect(name)
 
 

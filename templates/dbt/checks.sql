@@ -10,7 +10,8 @@ from {{ scans | join('\ncross join ') }}
 {# Whatever its type, a value that is not spelled as a number of this kind is. NaN and infinity start with no digit. #}
 {% macro misspelled(value, kind) %}
 {% set text = d.as_text(value) %}
-not ({{ d.spells_integer(text) if kind == 'integer' else d.spells_number(text) ~ ' or lower(' ~ text ~ ") in ('nan', 'inf', '-inf', 'infinity', '-infinity')" }})
+{% set odd = "lower(" ~ text ~ ") not in ('nan', 'inf', '-inf', 'infinity', '-infinity') and " if kind == 'float' %}
+{{ odd or value ~ ' is not null and ' }}not ({{ d.spells_integer(text) if kind == 'integer' else d.spells_number(text) }})
 {% endmacro %}
 
 {# ---- Measures of a table's rows ---- #}

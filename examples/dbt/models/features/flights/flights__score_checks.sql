@@ -10,7 +10,8 @@ faults as (
         count(
             case
                 when
-                    not (
+                    source."flight" is not null
+                    and not (
                         try_cast(cast(source."flight" as varchar) as bigint) is not null
                         and regexp_matches(cast(source."flight" as varchar), '^-?(0|[1-9][0-9]{0,18})([.]0+)?$')
                     )
