@@ -51,9 +51,12 @@ Pieces = Sequence[_Piece]
 
 
 def lay_out(
-    sql: str, d: Dialect, spell: Callable[[str], str], indent: str = "", verbatim: Sequence[str] = ()
+    sql: str, d: Dialect, spell: Callable[[str], str], indent: str = "", verbatim: Sequence[str] = (), spare: int = 0
 ) -> list[str]:
-    """The lines of a query, with each word as `spell` gives it. A literal or a `verbatim` text is never broken."""
+    """The lines of a query, with each word as `spell` gives it, and `spare` room to indent them further.
+
+    A literal or a `verbatim` text is never broken.
+    """
     escape = r"|\\." if d.text("\\").count("\\") > 1 else ""
     quoted = [rf"'(?:[^'{escape[1:3]}]{escape})*'"]
     opening, closing = d.quote("")[0], d.quote("")[-1]
@@ -83,7 +86,7 @@ def lay_out(
             stack.append(piece)
         elif re.search("--|#", word) and word in map(str.strip, verbatim):
             piece.ends_line = True
-    return list(_query(stack[0].inner, indent))
+    return [line[spare:] for line in _query(stack[0].inner, " " * spare + indent, is_output=not indent)]
 
 
 def _flat(pieces: Pieces) -> str:
@@ -108,7 +111,7 @@ def _keyword(pieces: Pieces, at: int = 0) -> str:
     return found[0] if found and not (at and pieces[at - 1].text == "distinct") else ""
 
 
-def _query(pieces: Pieces, indent: str) -> Iterator[str]:
+def _query(pieces: Pieces, indent: str, *, is_output: bool = False) -> Iterator[str]:
     for clause in _split(pieces, lambda at: _keyword(pieces, at)):
         keyword = _keyword(clause)
         size = len(keyword.split())
@@ -122,7 +125,7 @@ def _query(pieces: Pieces, indent: str) -> Iterator[str]:
                 yield indent + _flat(clause)
             else:
                 yield indent + keyword
-                yield from _filled(items, indent + INDENT, partial(_may_share, is_output=not indent))
+                yield from _filled(items, indent + INDENT, partial(_may_share, is_output=is_output))
         elif keyword.endswith("join") and not _fits(clause, indent):
             table, *conditions = _split(clause, [each.text == "on" for each in clause].__getitem__)
             yield from _expression(table, indent)

@@ -164,9 +164,10 @@ class Models:
         verbatim = list(filter(None, [self.spec.where, *(each.sql for each in self.spec.derive.values())]))
 
         def laid_out(text: str, indent: str = "", kept: Sequence[str] = ()) -> list[str]:
-            return lay_out(
-                text, self.d, lambda word: Select.parse(word).resolve(names.__getitem__, inert), indent, kept
-            )
+            def spell(word: str) -> str:
+                return Select.parse(word).resolve(names.__getitem__, inert)
+
+            return lay_out(text, self.d, spell, indent, kept, target.spare)
 
         proof = self._proof if proves else None
         if SOURCE in select.refs and (derived := compiler.derived(ref(SOURCE), training=training)):

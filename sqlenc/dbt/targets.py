@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from sqlenc.compiler.dialects import TEMPLATES, Dialect, get_dialect
@@ -23,6 +24,7 @@ class Target:
     d: Dialect
     adds_alias: bool  # whether --empty turns a relation into a subquery with an alias, which no other may follow
     inlined: str  # makes a CTE keep the statistics of its table, even if it is read twice
+    spare: int  # the room that each line leaves, in case a choice between engines indents it
 
     def _is(self, names: Collection[str]) -> bool:
         return self.d.name in names or getattr(self.d, "parent", None) in names
@@ -84,7 +86,8 @@ def targets_for(names: Sequence[str], *, by_time: bool) -> list[Target]:
     if len(dialects) < len(names):
         raise SpecError(f"--dialect {','.join(names)} names one dialect twice. Remove one.")
     inlining = ("postgresql", "duckdb") * ("postgresql" in names)
-    return [Target(d, [*dialects] != ["duckdb"], "not materialized " * (d.name in inlining)) for d in dialects.values()]
+    adds_alias, spare = [*dialects] != ["duckdb"], len(INDENT) * (len(names) > 1)
+    return [Target(d, adds_alias, "not materialized " * (d.name in inlining), spare) for d in dialects.values()]
 
 
 def _tags(adapters: Sequence[str]) -> list[str]:
@@ -92,8 +95,24 @@ def _tags(adapters: Sequence[str]) -> list[str]:
     return [f"{{% {tag} %}}" for tag in (*tests, "else", "endif")]
 
 
-def one_model(versions: Mapping[str, Sequence[str]]) -> Iterator[str]:
+def _blocks(lines: Sequence[str]) -> list[tuple[str, ...]]:
+    """The lines, with those of each bracket or CASE inside a CTE kept together, as a choice must not cut one in two."""
+    blocks: list[tuple[str, ...]] = []
+    opened = 0  # the indent of the bracket that is still open
+    for line in lines:
+        blocks.append((*blocks.pop(), line) if opened else (line,))
+        if _depth(line) <= opened or not opened:
+            opened = _depth(line) if line.endswith(("(", " case")) else 0
+    return blocks
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def one_model(given: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Lines that dbt renders as each adapter's own: those that all have, and a choice between the others."""
+    versions = {adapter: _blocks(lines) for adapter, lines in given.items()}
     first, *others = versions.values()
     matches = [
         {a + step: b + step for a, b, size in blocks for step in range(size)}
@@ -102,14 +121,14 @@ def one_model(versions: Mapping[str, Sequence[str]]) -> Iterator[str]:
     shared = [[at, *(each[at] for each in matches)] for at in range(len(first)) if all(at in each for each in matches)]
     starts, (*tags, end) = [0] * len(versions), _tags(list(versions))
     for places in [*shared, list(map(len, versions.values()))]:
-        own = [lines[start:place] for lines, start, place in zip(versions.values(), starts, places, strict=True)]
+        spans = zip(versions.values(), starts, places, strict=True)
+        own = [list(chain(*blocks[start:place])) for blocks, start, place in spans]
         if any(own):
-            depths = [len(line) - len(line.lstrip(" ")) for lines in own for line in lines if line]
-            indent = " " * min(depths, default=0)
+            indent = " " * min((_depth(line) for line in chain(*own) if line), default=0)
             for tag, lines in zip(tags, own, strict=True):
                 yield from (indent + tag, *(line and INDENT + line for line in lines))
             yield indent + end
-        yield from first[places[0] : places[0] + 1]
+        yield from chain(*first[places[0] : places[0] + 1])
         starts = [place + 1 for place in places]
 
 

@@ -1,7 +1,7 @@
 {# The entries of a sparse matrix, a row for each. #}
 
 {% macro entry(rows, passed, at) %}
-select {{ passed | join(', ') }}, bucket_{{ at }} as bucket, amount_{{ at }} as amount from {{ rows }} as encoded
+select {{ passed | join(', ') }}, bucket_{{ at }} as bucket, amount_{{ at }} as amount from {{ rows }}
 {% endmacro %}
 
 {# One row for each bucket that a source row fills. #}

@@ -1,5 +1,6 @@
 """What an export does to a folder. Nothing here runs dbt."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -151,7 +152,7 @@ class Relation(str):
 def rendered(path, adapter):
     """A model's words, as dbt would give them to an adapter."""
     context = {"is_incremental": lambda: True, "run_started_at": samples.START, "this": "this", "ref": Relation}
-    return Template(path.read_text()).render(target={"type": adapter}, **context).split()
+    return re.findall(r"[()]|[^\s()]+", Template(path.read_text()).render(target={"type": adapter}, **context))
 
 
 def entries(done, adapter=""):
