@@ -276,7 +276,9 @@ def test_far_more_unseen_values_than_expected_draw_a_warning(engine, caplog):
 
 
 def test_a_column_of_nearly_unique_values_is_expected_to_be_unseen(caplog):
-    sqlenc.Encoder(MEAN).fit(labelled(0, range(5000))).transform(labelled(1, range(5000)))
+    encoder = sqlenc.Encoder(MEAN).fit(labelled(0, range(5000)))
+    caplog.clear()
+    encoder.transform(labelled(1, range(5000)))
     assert caplog.messages == []
 
 

@@ -26,6 +26,7 @@ from sqlenc.compiler.plan import PREVIOUS, SOURCE, Select, ref
 from sqlenc.compiling import Compiler
 from sqlenc.encoders import TYPES
 from sqlenc.engines.base import Table
+from sqlenc.io.derived import derive
 from sqlenc.io.sources import column_uses, open_source
 from sqlenc.model.location import ModelLocation
 
@@ -36,7 +37,17 @@ RULED = ["mssql", "redshift"]  # their trees are read again, for rules that no p
 
 TOKENS = {"type": "hash", "columns": ["phrase", "colour"], "tokens": True}
 LABELS = {"type": "multi_hot", "columns": ["tags"], "prefix": "common", "min_count": 9, "unseen": "error"}
+DERIVE = {
+    "town": {"from": "shop", "clean": ["trim", "spaces", "lower"]},
+    "month": {"from": "moment", "part": "month", "zone": "Asia/Tokyo"},
+    "band": {"from": "offset", "bins": [0, 2.5]},
+}
+AGGREGATE = {"type": "aggregate", "columns": ["town"], "of": ["size"], "stats": ["std", "max", "distinct"]}
+TIMED = [{"type": "recency", "columns": ["band"]}, {"type": "count", "columns": ["month"], "half_life": "2d"}]
+POOLED = {"type": "woe", "columns": ["band"], "monotonic": "auto"}
 SPECS = [
+    samples.spec("window", "binary", None, [AGGREGATE, *TIMED]) | {"derive": DERIVE, "history": "30d"},
+    samples.spec("kfold", "binary", None, [AGGREGATE, POOLED]) | {"derive": DERIVE, "id": ["id", "uid"]},
     *(samples.spec(scheme, "binary", samples.WEIGHTS[i % 4]) for i, scheme in enumerate(samples.SCHEMES)),
     *(
         samples.spec(scheme, "regression", "copies", samples.refitted_encoders("regression")[1:])
@@ -73,6 +84,7 @@ def surveyed(place):
     spec, answers = sqlenc.Spec.load(SPECS[place]), []
     with ModelLocation(None).workspace(write=False) as work:
         source = open_source(work, samples.sample(), column_uses(spec), whole=True).source
+        source = derive(work, spec, source, None, scoring=False)
         survey(spec, source, work.d, lambda sql: answers.append(work.ask(sql)) or answers[-1])
     return spec, replace(source, position=None), answers
 
@@ -80,11 +92,15 @@ def surveyed(place):
 def selects(d, place):
     """(name, SELECT) for all that a fit, an update and scoring run. Only what becomes a table has a name."""
     spec, source, answers = surveyed(place)
-    source = replace(source, columns={d.fold(name): kind for name, kind in source.columns.items()})
+    source = replace(
+        source,
+        columns={name if name in source.derived else d.fold(name): kind for name, kind in source.columns.items()},
+    )
     asked, replies = [], iter(answers)
     facts = survey(spec, source, d, lambda sql: asked.append(sql) or next(replies))[0]
     yield from ((None, Select.parse(sql)) for sql in asked)
-    compiler = Compiler(spec, facts, source, d)
+    compiler = Compiler(spec, facts, source, d, keeps_ids=spec.keeps_ids)
+    yield from ((None, Select.parse(sql)) for sql in [compiler.derived(ref(SOURCE), training=True)] if sql)
     updates = [replace(compiler, updating=True).fit()] if all(each.additive for each in spec.encoders) else []
     for plan in [compiler.fit("table"), compiler.score(), *updates]:
         yield from ((step.name, step.select) for step in plan.steps)
@@ -160,7 +176,7 @@ def test_windows_are_by_columns_and_ordered_sums_have_a_frame(name):
     for window in nodes(name, exp.Window):
         order = window.args["order"].expressions if window.args.get("order") else []
         assert all(each.find(exp.Column) for each in [*order, *window.args["partition_by"]]), window.sql()
-        if order and not isinstance(window.this, exp.RowNumber):
+        if order and not isinstance(window.this, exp.RowNumber | exp.DenseRank):
             assert window.args["spec"].args["kind"].lower() == "rows", window.sql()
 
 
@@ -197,7 +213,7 @@ def test_sql_server_renames_to_a_bare_name_in_the_tables_own_catalog(table, stat
     assert d.rename(Table(table, "old").sql(d), d.quote(new.name), new.sql(d)) == statement
 
 
-@pytest.mark.parametrize("place", [0, 2, 7, len(SPECS) - 2, len(SPECS) - 1])
+@pytest.mark.parametrize("place", [2, 4, 9, len(SPECS) - 2, len(SPECS) - 1])
 def test_every_column_resolves_under_snowflakes_folding(place):
     """Quoted names keep their case and the others are upper case, so each step must read what an earlier one wrote."""
     d = get_dialect("snowflake")

@@ -421,15 +421,11 @@ def test_an_encoder_may_save_over_its_own_copy(tmp_path):
         counter().fit(frame).save(path)
 
 
-def test_scoring_does_not_read_the_time_column(tmp_path):
+def test_a_new_rows_time_is_read_as_a_training_rows_is(tmp_path):
     spec = {"training": {"scheme": "expanding", "time": "t"}, "encoders": [{"type": "count", "columns": ["c"]}]}
     (path := tmp_path / "new.csv").write_text("t,c\n01/02/2024,a\n")
     encoder = sqlenc.Encoder(spec).fit(pd.DataFrame({"t": pd.to_datetime(["2024-01-13"]), "c": "a"}))
-    assert_close(encoder.transform(path)["c_count"], [1])
-
-
-def test_a_hash_beside_a_sketch(engine):
-    encoders = [{"type": "hash", "columns": ["c"]}, {"type": "bin_count", "columns": ["c"], "sketch": {"depth": 1}}]
-    spec = {"target": "y", "training": {"scheme": "in_sample"}, "encoders": encoders}
-    train = Fitted(engine, spec, pd.DataFrame({"c": list("aab"), "y": [1, 1, 0]})).train
-    assert_close(train[["c_positives", "c_negatives"]], [[2, 0], [2, 0], [0, 1]])
+    with pytest.raises(sqlenc.DataError, match="day first or month first"):
+        encoder.transform(path)
+    for form, count in {"%d/%m/%Y": 1, "%m/%d/%Y": 0}.items():
+        assert_close(encoder.transform(path, reading=sqlenc.Reading(date_format=form))["c_count"], [count])

@@ -15,6 +15,7 @@ from sqlenc.encoders import TYPES
 MEAN = {"type": "target", "columns": ["c"], "smoothing": 0}
 COUNT = {"type": "count", "columns": ["c"]}
 HOLDOUT = {"scheme": "holdout", "time": "t", "cutoff": 0.6}
+KINDS = [kind for kind in TYPES if kind != "recency"]  # which runs only under expanding
 # What makes each encoder read counts or weights, besides its defaults.
 VARIANTS = {
     "min_count": {"min_count": 4},
@@ -28,6 +29,8 @@ VARIANTS = {
 def every_variant(kind, column):
     """The encoder as it is, and with each of the VARIANTS that it takes."""
     options = [{}, *(given for name, given in VARIANTS.items() if name in TYPES[kind].model_fields)]
+    if kind == "aggregate":
+        return [{"type": kind, "columns": [column], "of": ["x"], "stats": ["sum", "mean", "std", "min", "max"]}]
     narrow = {"max_categories": 30} if getattr(TYPES[kind], "wide", False) else {}
     return [{"type": kind, "columns": [column], "prefix": f"e{at}"} | narrow | each for at, each in enumerate(options)]
 
@@ -43,12 +46,12 @@ def noise(rng, rows, categories, rate=0.5):
     return pd.DataFrame({"c": c, "y": y, "w": np.where(y, 0.5 / rate, 0.5 / (1 - rate)), "t": rng.random(rows)})
 
 
-@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_class_balancing_weights_put_no_label_in_a_feature(kind):
-    rows = noise(np.random.default_rng(1), 4000, 2000, rate=0.2)
+    rows = noise(np.random.default_rng(1), 4000, 2000, rate=0.2).assign(x=lambda rows: rows.index % 7)
     for training in ({}, HOLDOUT):
         spec = {"target": target_for(kind), "weight": "w", "keep": ["y"], "training": training}
-        train = sqlenc.Encoder(spec | {"encoders": every_variant(kind, "c")}).fit_transform(rows)
+        train = sqlenc.Encoder(spec | {"encoders": every_variant(kind, "c")}).fit_transform(rows).fillna(0)
         y = train.pop("y")
         # Four standard errors of an AUC, as many columns are tried.
         chance = 4 * math.sqrt((1 / y.sum() + 1 / (1 - y).sum()) / 12)
@@ -63,7 +66,7 @@ def test_that_leak_is_there_when_the_weights_are_declared_to_be_counts():
     assert roc_auc_score(rows["y"], train["c_count"]) > 0.75
 
 
-@pytest.mark.parametrize("kind", TYPES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_training_rows_and_new_rows_agree_in_distribution(kind):
     """Means agree closely. A fold sees fewer labels than a new row does, so spreads agree only roughly."""
     rng = np.random.default_rng(2)
@@ -75,7 +78,7 @@ def test_training_rows_and_new_rows_agree_in_distribution(kind):
         y = y + rng.normal(0, 0.3, len(c)) if kind == "quantile" else y.astype(int)
         return pd.DataFrame({"c": c.astype(str), "y": y, "t": rng.random(len(c)), "f": rng.integers(0, 4, len(c))})
 
-    rows, new = draw(), draw()
+    rows, new = draw().assign(x=lambda rows: 9 * rates[rows["c"].astype(int)] + rows.index % 2), draw()
     encoders = every_variant(kind, "c")
     for training in ({}, {"fold_column": "f"}, HOLDOUT | {"cutoff": 0.75}):
         spec = {"target": target_for(kind), "keep": "none", "training": training, "encoders": encoders}

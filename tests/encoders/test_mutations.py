@@ -15,6 +15,7 @@ SHUFFLE = partial(leakage.test_with_a_fixed_prior_a_label_does_not_change_its_ow
 ONE_OUT = partial(SHUFFLE, scheme="leave_one_out")
 HOLDOUT = leakage.test_no_label_after_the_cutoff_changes_a_holdout_encoding
 WINDOW = leakage.test_nothing_older_than_the_window_changes_an_encoding
+FRAMES = partial(leakage.test_no_row_at_or_after_a_time_changes_the_features_up_to_it, seed=0)
 
 LATER_FOLDS = "sql.schemes.before(measure, value, partition, 'cells.fold desc')"
 YET_TO_LEAVE = "(measure, leaving, partition, sequence ~ ' desc')"
@@ -26,8 +27,9 @@ MUTATIONS = {
     "joint fits on all folds": (FOLDS, "joint", "then {{ label }} end", "or true then {{ label }} end"),
     "a holdout row sees its own side": (HOLDOUT, "schemes", " - cells.{{ measure.name }} as", " as"),
     "a row sees its ties": (TIES, "schemes", "and 1 preceding", "and current row"),
-    "labels arrive at once": (TIME, "schemes", "later('cells.moment', delay, time)", "later('cells.moment', 0, time)"),
-    "nothing leaves the window": (WINDOW, "schemes", YET_TO_LEAVE, ALL_EARLIER),
+    "labels arrive at once": (TIME, "time", "('cells.moment', span.lag, time)", "('cells.moment', 0, time)"),
+    "nothing leaves the window": (WINDOW, "time", YET_TO_LEAVE, ALL_EARLIER),
+    "a frame ends at the row itself": (FRAMES, "time", "~ end ~ ' preceding'", "~ '0 preceding'"),
     "a shuffled row sees itself": (SHUFFLE, "schemes", "and 1 preceding", "and current row"),
     "a row is not left out": (ONE_OUT, "stacks", "'coalesce(' ~ value ~ ', 0)' if", "'0' if"),
 }
