@@ -115,7 +115,7 @@ select
     stats.label_count - cells.label_count as label_count,
     stats.label_sum - cells.label_sum as label_sum
 from "flights__cells" as cells
-inner join "flights__stats" as stats
+left join "flights__stats" as stats
     on cells.feature = stats.feature
     and cells.category is not distinct from stats.category
     and cells.integer_category is not distinct from stats.integer_category
@@ -161,7 +161,7 @@ changes as (
 summed as (
     -- The sums without each fold.
     select
-        overall.feature, changes.fold,
+        changes.feature, changes.fold,
         overall.categories - case when changes.fold is null then 0 else changes.categories end as categories,
         overall.weight - case when changes.fold is null then 0 else changes.weight end as weight,
         overall.weight_squares - case when changes.fold is null then 0 else changes.weight_squares end as weight_squares,
@@ -169,7 +169,7 @@ summed as (
         overall.squares - case when changes.fold is null then 0 else changes.squares end as squares,
         overall.explained - case when changes.fold is null then 0 else changes.explained end as explained
     from changes
-    inner join changes as overall on changes.feature = overall.feature and overall.fold is null
+    left join changes as overall on changes.feature = overall.feature and overall.fold is null
 ),
 
 spread as (
