@@ -138,7 +138,9 @@ class Admission:
         spec, inputs = self._spec, self._inputs
         depths = [span.lag + (_FADED * span.halving or span.width) for span in spec.spans if span.width]
         depths += [length(spec.history)] if spec.history not in ("all", "none") else []
-        if not depths:
+        if not (
+            depths or any(span.lag for span in spec.spans) or any(each.type == "recency" for each in spec.encoders)
+        ):
             return
         times = [moment for each in self._model.contents.batches for moment in each.times]
         if "history" in self._model.contents.tables:  # the batches of format 1 have no times
@@ -152,15 +154,15 @@ class Admission:
                 f"{self._where} has rows whose {column!r} is older than the model's `history` of {spec.history}, so it "
                 "cannot tell whether it has counted them. Leave them out, or fit again with a longer `history`."
             )
-        if self._how.force or batch.times[1] - last <= min(depths):
+        if self._how.force or batch.times[1] - last <= (depth := min(depths, default=0)):
             return
         jump, moment = self._ask(inputs.sql.ids.longest_jump(ref(SOURCE), inputs.time_sql, last))[0]
-        is_far = jump > _FAR * (moment - jump - first + min(depths)) or (
-            is_clock and moment > 1e6 * (time.time() + 86400)
-        )
-        if jump > min(depths) and is_far:
+        tomorrow = 1e6 * (time.time() + 86400) if is_clock else math.inf
+        is_far = bool(depths) and jump > _FAR * (moment - jump - first + depth)
+        if jump > depth and (is_far or last <= tomorrow < moment):
             shown = time.strftime("%Y-%m-%d", time.gmtime(moment // 10**6)) if is_clock else moment
+            harm = "empty the model's window" if depths else "put all other rows in the distant past"
             raise DataError(
-                f"{self._where}: {column!r} jumps to {shown}, so far ahead that it would empty the model's window. "
+                f"{self._where}: {column!r} jumps to {shown}, so far ahead that it would {harm}. "
                 "Correct those rows, or if the time is right, update with --force (force=True)."
             )

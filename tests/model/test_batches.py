@@ -58,3 +58,15 @@ def test_rows_older_than_the_history_are_refused_though_no_output_has_a_time():
     encoder = sqlenc.Encoder(TIMED | {"history": 1, "encoders": [{"type": "ordinal", "columns": "c"}]}).fit(ROWS)
     with pytest.raises(sqlenc.DataError, match="older than the model's `history`"):
         encoder.update(ROWS[:2])
+
+
+@pytest.mark.parametrize("encoder", [{"type": "recency"}, {"type": "count", "delay": "1h"}], ids=["recency", "delay"])
+def test_without_a_window_only_a_jump_into_the_future_is_refused(encoder):
+    def rows(day):
+        return pd.DataFrame({"t": pd.to_datetime([day]), "c": "a"})
+
+    spec = {"training": {"scheme": "expanding", "time": "t"}, "encoders": [{"columns": "c"} | encoder]}
+    model = sqlenc.Encoder(spec).fit(rows("2014-01-01"))
+    assert model.update(rows("2024-01-01"))
+    with pytest.raises(sqlenc.DataError, match="jumps to 2204-01-01"):
+        model.update(rows("2204-01-01"))
