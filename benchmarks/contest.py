@@ -5,6 +5,7 @@ import itertools
 import json
 import pickle
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 from jobs import JOBS
 
 MAX_RUNS = 20
+REQUESTS = 2000  # to a scorer, whose first few calls find the interpreter and the caches cold
 ENOUGH_SECONDS = 6
 LOADED = {}  # the file that each database's table `clicks` holds
 
@@ -145,7 +147,7 @@ def served(job, peer, path):
     import sqlenc
 
     frame = read(job, path)
-    rows = frame[job.encoded].tail(MAX_RUNS).to_dict("records")
+    rows = frame[job.encoded].tail(REQUESTS).to_dict("records")
     if peer:
         return TargetEncoder().fit(frame[job.encoded].to_numpy(), frame["y"]), rows
     return sqlenc.Encoder(job.spec).fit(frame).scorer(), rows
@@ -226,7 +228,8 @@ def main(name, side, path, out, db):
     if job.interface not in ("command", "update", "first"):
         warm_up(job, peer, out)
     run, times = INTERFACES[job.interface](job, peer, path, out, db), []
-    while len(times) < MAX_RUNS and sum(times) < ENOUGH_SECONDS:
+    is_served = job.interface == "scorer"
+    while len(times) < (REQUESTS if is_served else MAX_RUNS) and sum(times) < ENOUGH_SECONDS:
         started = time.perf_counter()
         run()
         times.append(time.perf_counter() - started)
@@ -234,7 +237,8 @@ def main(name, side, path, out, db):
             run.undo()
     who = resource.RUSAGE_CHILDREN if job.interface == "command" else resource.RUSAGE_SELF
     peak = resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": min(times), "peak": None if job.interface == "start" else peak}))
+    seconds = statistics.median(times) if is_served else min(times)
+    print(json.dumps({"seconds": seconds, "peak": None if job.interface == "start" else peak}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What sqlenc is timed against. Each peer turns a pandas frame, or for Polars a lazy one, into encoded columns."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -54,7 +55,8 @@ def _joined_text(frame, columns):
 def _binned(frame, columns):
     from sklearn.preprocessing import KBinsDiscretizer, TargetEncoder
 
-    bins = KBinsDiscretizer(10, encode="ordinal").fit_transform(frame[columns])
+    with warnings.catch_warnings(action="ignore"):  # it merges the bins of tied values, and says so
+        bins = KBinsDiscretizer(10, encode="ordinal").fit_transform(frame[columns])
     return TargetEncoder().fit_transform(bins, frame["y"])
 
 

@@ -17,6 +17,7 @@ from sqlglot.optimizer.qualify import qualify
 import reference
 import samples
 import sqlenc
+from engines import DEFAULT
 from harness import assert_close
 from sqlenc.analysis.survey import survey
 from sqlenc.check import check
@@ -152,9 +153,9 @@ def test_the_specs_hold_every_encoder_and_scheme():
     assert all(training in [spec.get("training") for spec in SPECS] for training in samples.SCHEMES.values())
 
 
-@pytest.mark.parametrize("name", sorted(PARSERS, key=RULED.__contains__))
+@pytest.mark.parametrize("name", sorted(sorted(PARSERS.keys() - set(DEFAULT)), key=RULED.__contains__))
 def test_every_statement_parses(name):
-    """SQLGlot hands back what it does not understand as a Command."""
+    """Of the dialects that the tests do not run. SQLGlot hands back what it does not understand as a Command."""
     assert [sql for sql, tree in statements(name).items() if isinstance(tree, exp.Command)] == []
 
 
