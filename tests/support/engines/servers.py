@@ -149,6 +149,7 @@ class Spark(Server):
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.memory": "3g",
             "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512M -XX:+UseSerialGC",
+            "spark.buffer.pageSize": "1m",  # by default, each of a query's many small joins takes up to 64 MB
             "spark.ui.enabled": "false",
             "spark.local.dir": f"{home}/local",
             "spark.sql.warehouse.dir": f"{home}/warehouse",
