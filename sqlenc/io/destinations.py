@@ -221,13 +221,14 @@ class _Table(Destination):
         return bool(self._existing) and not work.d.transactional
 
     def commit(self, work: Workspace) -> None:
-        if statement := work.d.keep_staged(self._staged.sql(work.d)):
-            work.session.query(statement, f"writing {self._table}")
         if self._existing:
             if work.d.transactional:  # on the others that list grants, those belong to the name
                 for grants in grants_on(work.session, self._existing.namespace, [self._existing.name]).values():
                     grant(work.session, self._staged, grants)
             modes.forget_appends(work, self._existing)
+        if statement := work.d.keep_staged(self._staged.sql(work.d)):  # as late as can be, or a kill would leave it
+            work.session.query(statement, f"writing {self._table}")
+        if self._existing:
             work.replace(self._existing, self._staged)
         elif not work.try_rename(self._staged, self._table):
             raise guard.already_exists(f"The table {self._table}")
