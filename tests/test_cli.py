@@ -247,6 +247,13 @@ def test_help_has_an_example(command):
     assert f"  sqlenc {command} " in run(f"{command} --help").stdout.split("Example")[1]
 
 
+def test_help_cuts_no_summary_short():
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "sqlenc", "--help"], text=True, env=os.environ | {"COLUMNS": "80"}
+    )
+    assert "..." not in printed.split("Commands:")[1]
+
+
 def test_help_imports_nothing_heavy():
     listing = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "sqlenc", "--help"], capture_output=True, text=True

@@ -94,7 +94,7 @@ def list_models(as_json: bool, **location: Any) -> None:
 @results.as_json
 @options.location
 def show(name: str, as_json: bool, **location: Any) -> None:
-    """Show a model's columns, its tables, its generations and its batches."""
+    """Show a model's columns, tables, generations and batches."""
     encoder = sqlenc.load(name, **location)
     spec, contents, tables, views = encoder.spec, encoder.model.contents, encoder.tables(), encoder.views()
     kept = [(each.generation, each.model.rows, each.model.contents.fitted_at) for each in encoder.generations()]
@@ -193,7 +193,7 @@ def drop(name: str, dry_run: bool, **location: Any) -> None:
 @results.as_json
 @options.location
 def check(as_json: bool, **location: Any) -> None:
-    """Prove a database against known answers.
+    """Test a database against known answers.
 
     It makes a few small tables, prints a row for each capability, and removes them again.
 

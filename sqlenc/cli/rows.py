@@ -47,7 +47,7 @@ def _location(given: dict[str, Any], as_json: bool) -> dict[str, Any]:
 @_keep
 @_shared
 def fit(spec: str, source: str, dry_run: bool, as_json: bool, **given: Any) -> None:
-    """Fit a spec, and write the training rows, encoded under its scheme.
+    """Fit a spec, and write the encoded training rows.
 
     SOURCE is a CSV, TSV, JSON Lines or Parquet file (or glob), or a table in the database.
 
