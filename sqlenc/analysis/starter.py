@@ -39,6 +39,7 @@ ROWS, CROSSES = 100_000, 16  # the default budget
 MAX_SEARCHED = 300  # columns
 _ROWS_FOR_MORE_FOLDS = 200_000  # up to which they are cheap, and a row gains from seeing more of the others
 _FEWEST_ROWS, _MOST_CROSSES = 100, 200
+_LIST_WIDTH = 114
 
 OneTarget = str | Mapping[str, Any]
 
@@ -317,9 +318,20 @@ def _text(value: object) -> str:
     return value if is_plain else _printable(json.dumps(value, ensure_ascii=False))
 
 
+def _lines(names: Iterable[str]) -> list[str]:
+    """A list of names, broken between them so that a comment fits in 120 columns."""
+    lines: list[str] = []
+    for name in names:
+        if lines and len(joined := f"{lines[-1]}, {name}") <= _LIST_WIDTH:
+            lines[-1] = joined
+        else:
+            lines.append(name)
+    return lines
+
+
 def _render(**values: Any) -> str:
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"text": _text, "listed": listed}
+    environment.filters |= {"text": _text, "listed": listed, "lines": _lines}
     environment.filters["counted"] = lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}"
     environment.globals["few"] = FEW
     return environment.from_string((TEMPLATES / "analysis" / "starter.yml").read_text(encoding="utf-8")).render(values)

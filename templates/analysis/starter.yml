@@ -2,14 +2,14 @@
 # A starting point for {{ source | text }} ({{ rows | counted('row') }}). Save it as NAME.yml, check it, then:
 #   {{ command }}
 {% if sampled is not none %}
-# Searched on {{ sampled | counted('row') }}. A gain is the share of the target's variance that a choice explains on new rows:
-# for a category, on its own; after a +, beyond the numbers, the categories and the choices made before it.
+# Searched on {{ sampled | counted('row') }}. A gain is the share of the target's variance that a choice explains on new rows.
+# A plain gain is what a column explains alone. A gain with a + is what a choice adds to the model so far.
 {% endif %}
 
 {% if id %}
 id: {{ id | text }}  # unique and never missing
 {% elif has_order %}
-# No column looks like a row key, so a row's position stands in. Name one as `id` if rows may be reordered.
+# No column looks like a row key, so each row's position is used. Name one as `id` if rows may be reordered.
 {% else %}
 # No column is unique. The rows of a table have no order, so folds need a key: add one, and name it as `id`.
 {% endif %}
@@ -72,7 +72,7 @@ keep:  # every column but the categories{{ ' and the leaks' if 'leak' in passed 
 
 {% endif %}
 {% if doubtful %}
-# WARNING: these columns all but restate the target. Use them only if they are known beforehand.
+# WARNING: these columns predict the target almost exactly. Use them only if they are known beforehand.
 {% endif %}
 encoders:
 {% for type, choices in proposal.encoders.items() %}
@@ -118,7 +118,7 @@ encoders:
   {% endif %}
   {% for content, names in passed.items() %}
 # - {{ {
-      'leak': 'WARNING, these all but restate the target' ~ ('; do not train on them' if sampled is none else ', and are left out of `keep`; do not add them') ~ ' unless they are known beforehand',
+      'leak': 'WARNING, these predict the target almost exactly' ~ ('; do not train on them' if sampled is none else ', and are left out of `keep`; do not add them') ~ ' unless they are known beforehand',
       'number': 'numbers (encode any that are codes)',
       'gappy': 'numbers, but held as text for values such as NA' ~ (' (see --null)' if is_file else ''),
       'time': 'times',
@@ -126,8 +126,8 @@ encoders:
       'unique': 'a new value in nearly every row, so nothing to learn',
       'prose': 'free text',
     }[content] }}:
-    {% for line in names | map('text') | batch(8) %}
-#     {{ line | join(', ') }}
+    {% for line in names | map('text') | lines %}
+#     {{ line }}
     {% endfor %}
   {% endfor %}
 {% endif %}

@@ -194,3 +194,10 @@ def test_the_flights_example_runs_unedited(target):
     assert {"hour", "distance", "date"} <= set(sqlenc.Encoder(spec).fit_transform(pd.read_csv(FLIGHTS)))
     encoder = sqlenc.Encoder(spec)
     assert encoder.fit_transform(FLIGHTS, "train.parquet") == encoder.transform(FLIGHTS, "new.parquet") == 16_000
+
+
+def test_a_list_of_long_names_is_wrapped(orders):
+    names = [f"a_measurement_with_a_long_name_{n}" for n in range(7)]
+    text = starter_spec(orders[["colour"]].assign(**dict.fromkeys(names, orders["price"])))
+    listed = [line.removeprefix("#     ").split(", ") for line in text.splitlines() if line.startswith("#     ")]
+    assert listed == [names[:3], names[3:6], names[6:]]
