@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sqlenc.analysis.batches import Addition, Admission
 from sqlenc.analysis.continuous import warn_of_continuous
 from sqlenc.analysis.new_rows import NewRows
-from sqlenc.analysis.survey import check_new_rows, check_training_rows, fitted_kinds, survey
+from sqlenc.analysis.survey import check_batch, check_new_rows, fitted_kinds, survey
 from sqlenc.analysis.times import needs_history, warn_of_no_prior
 from sqlenc.compiler import ids
 from sqlenc.compiler.facts import Batch
@@ -117,7 +117,7 @@ class Run:
             needs = "keeps no `history`" if spec.training.chronological else "is not expanding with a `time`"
             raise ModelError(f"The model {spec.name!r} {needs}, so an update cannot write training rows. Remove `out`.")
         compiler = self._categories.updater(opened.source)
-        batch = check_training_rows(spec, compiler.row.inputs, work.ask, updating=True)
+        batch = check_batch(spec, compiler.row.inputs, work.ask)
         if not batch.rows:
             which = " that meet `where`" if spec.where else ""
             log.warning("%s has no rows%s, so %r stays as it is.", opened.source.label, which, spec.name)

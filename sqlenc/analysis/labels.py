@@ -1,7 +1,8 @@
 """Decides the task and the classes from the target's values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from sqlenc.compiler.facts import Kind, Label, Value, as_value
 from sqlenc.compiler.inputs import NUMERIC, Inputs
@@ -15,16 +16,20 @@ _GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 _NUMBER_LIKE = re.compile(r"\s*[-+]?[$€£]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*%?\s*")
 
 
-def find_label(target: Target, inputs: Inputs, ask: Ask) -> Label:
+def number_measures(target: Target, inputs: Inputs) -> list[str]:
+    """Three measures tell a regression from 0 and 1, without grouping by what may be millions of values."""
+    survey, number = inputs.sql.survey, inputs.sql.values.number(*inputs.column(target.column))
+    return [*extremes(inputs.d, number), survey.rows_where(survey.outside(number, (0, 1)))]
+
+
+def find_label(target: Target, inputs: Inputs, ask: Ask, measured: Sequence[Any] = ()) -> Label:
+    """`measured` has the values of `number_measures`, if they are already known."""
     survey, kind = inputs.sql.survey, inputs.facts.kinds[target.column]
     where = f"{inputs.source.label}: the target {target.column!r}"
     as_number = target.task == "regression" or (kind in NUMERIC and not _names_classes(target))
     tally: dict[Value, int] = {}
     if as_number:
-        # Two measures tell a regression from 0 and 1, without grouping by what may be millions of values.
-        number = inputs.sql.values.number(*inputs.column(target.column))
-        measures = [*extremes(inputs.d, number), survey.rows_where(survey.outside(number, (0, 1)))]
-        lowest, highest, others = ask(survey.measured(ref(SOURCE), measures))[0]
+        lowest, highest, others = measured or ask(survey.measured(ref(SOURCE), number_measures(target, inputs)))[0]
         tally = {} if lowest is None else dict.fromkeys([lowest, highest], 1)
     else:
         found = ask(survey.tally(ref(SOURCE), inputs.key_sql(target.column), kind, MAX_CLASSES + 1))

@@ -1,10 +1,11 @@
 """Looks at a source before anything is written: refuses bad rows, and learns the facts that the compiler needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any
 
-from sqlenc.analysis.labels import declared_label, find_label
+from sqlenc.analysis.labels import declared_label, find_label, number_measures
 from sqlenc.compiler.derived import Derivation
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.expressions import call, d, sql
@@ -19,6 +20,8 @@ from sqlenc.engines.base import Ask, extremes, wide_kinds
 from sqlenc.errors import DataError, SpecError, listed
 from sqlenc.spec import Spec
 from sqlenc.spec.document import Location
+
+Measures = Mapping[object, Sequence[Any]]  # lists of aggregates in SQL, or of their values, each under any key
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,13 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
     special = {name: len(each.special) for name, each in derived.items() if each and each.special}
     facts = replace(facts, orders=dict(_orders(spec, Inputs(spec.roles, facts, source, dialect), ask)), special=special)
     inputs = Inputs(spec.roles, facts, source, dialect)
-    batch = check_training_rows(spec, inputs, ask) if ask else Batch(0)
-    labels = {
-        target.column: find_label(target, inputs, ask) if ask else declared_label(target, inputs)
-        for target in spec.read_targets
-    }
+    if ask:
+        # A column of numbers is safe to measure before it has been checked, which saves a pass over the rows.
+        numeric = [target for target in spec.read_targets if source.kind(target.column) in NUMERIC]
+        batch, found = _checked(spec, inputs, ask, {each: number_measures(each, inputs) for each in numeric})
+        labels = {each.column: find_label(each, inputs, ask, found.get(each, ())) for each in spec.read_targets}
+    else:
+        batch, labels = Batch(0), {each.column: declared_label(each, inputs) for each in spec.read_targets}
     facts = replace(facts, labels=labels, edges={name: tuple(edges) for name, edges in source.edges.items()})
     for encoding, target in ((each, target.column) for each in spec.encoders for target in spec.targets_of(each)):
         if (task := labels[target].task) not in encoding.tasks:
@@ -72,8 +77,8 @@ def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tup
                 "or set the target's `task`."
             )
     probe = Probe(inputs, ask)
-    found = {feature.id: encoding.survey(probe, feature) for encoding, feature in spec.features}
-    facts = replace(facts, vocabularies={name: each for name, each in found.items() if each})
+    vocabularies = {feature.id: encoding.survey(probe, feature) for encoding, feature in spec.features}
+    facts = replace(facts, vocabularies={name: each for name, each in vocabularies.items() if each})
     if spec.training.fold_column and not all(encoding.additive for encoding in spec.encoders):
         facts = replace(facts, folds=_folds(spec.training.fold_column, inputs, ask))
     return facts, batch
@@ -124,13 +129,18 @@ def _folds(column: str, inputs: Inputs, ask: Ask | None) -> tuple[Any, ...]:
     return tuple(sorted(as_value(value, kind, column) for value, _ in found))
 
 
-def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask, *, updating: bool = False) -> Batch:
-    """Refuse rows that cannot be fitted, or added to a fitted model."""
-    numbered = len(spec.ids) == 1 and inputs.source.kind(spec.ids[0]) == inputs.id.kind == "integer"
-    ends = extremes(inputs.d, inputs.id_sql) if numbered else []
-    if updating and not ask(inputs.sql.survey.measured(ref(SOURCE), [inputs.d.count("*")]))[0][0]:
+def check_batch(spec: Spec, inputs: Inputs, ask: Ask) -> Batch:
+    """Refuse rows that cannot be added to a fitted model."""
+    if not ask(inputs.sql.survey.measured(ref(SOURCE), [inputs.d.count("*")]))[0][0]:
         return Batch(0)  # whose columns may be of any type
-    rows, *bounds = _enforce(inputs, ask, list(training_rules(spec, inputs)), ends)
+    return _checked(spec, inputs, ask, {}, updating=True)[0]
+
+
+def _checked(spec: Spec, inputs: Inputs, ask: Ask, also: Measures, *, updating: bool = False) -> tuple[Batch, Measures]:
+    """Refuse bad training rows. Returns what they are as a batch, and the measures that were `also` wanted."""
+    numbered = len(spec.ids) == 1 and inputs.source.kind(spec.ids[0]) == inputs.id.kind == "integer"
+    also = {**also, "id": extremes(inputs.d, inputs.id_sql) if numbered else []}
+    rows, measured = _enforce(inputs, ask, list(training_rules(spec, inputs)), also)
     if rows == 0:
         cause = "Check the source and `where`." if spec.where else "Check the source."
         raise DataError(f"{inputs.source.label} has no rows, so there is nothing to fit. {cause}")
@@ -138,11 +148,19 @@ def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask, *, updating: bool 
     if spec.training.chronological:
         found = ask(inputs.sql.survey.measured(ref(SOURCE), extremes(inputs.d, inputs.time_sql)))[0]
         times = tuple(map(int if inputs.time.kind == "integer" else float, found))
-    if not spec.ids:
-        return Batch(rows, times=times)
+    needs_fingerprint = updating or not (spec.keeps_ids and spec.history == "all")  # otherwise the ids themselves tell
+    bounds = list(map(int, measured["id"]))
+    fingerprint = _check_ids(spec, inputs, ask, rows, bounds, fingerprinted=needs_fingerprint) if spec.ids else None
+    return Batch(rows, fingerprint, times=times), measured
+
+
+def _check_ids(
+    spec: Spec, inputs: Inputs, ask: Ask, rows: int, bounds: Sequence[int], *, fingerprinted: bool
+) -> int | None:
+    """Refuse repeated ids. Integers whose `bounds` are close together are quicker to count."""
     key, dense = inputs.id, bounds and bounds[1] - bounds[0] < min(64 * rows, 10**9)
     measures = [d.count_distinct_between(key, *bounds) if dense else sql.survey.distinct_count(key)]
-    if updating or not (spec.keeps_ids and spec.history == "all"):  # otherwise the ids themselves tell
+    if fingerprinted:
         measures.append(call("sum", inputs.random(inputs.integer(), "batch")))
     ids, *fingerprint = ask(inputs.alone(sql.survey.measured(Rows.for_(*measures), measures)))[0]
     if ids < rows:
@@ -152,7 +170,7 @@ def check_training_rows(spec: Spec, inputs: Inputs, ask: Ask, *, updating: bool 
             f"{inputs.source.label}: the id column {'|'.join(spec.ids)!r} has duplicates, such as {repeated}. "
             "Remove the repeated rows, or name a unique column, or a list of columns, as `id`."
         )
-    return Batch(rows, int(fingerprint[0]) if fingerprint else None, times=times)
+    return int(fingerprint[0]) if fingerprint else None
 
 
 def check_new_rows(spec: Spec, inputs: Inputs, ask: Ask) -> None:
@@ -182,12 +200,13 @@ def _check_durations(spec: Spec, facts: Facts) -> None:
             raise spec.fault(at, f"this is {duration!r}, but {time!r} holds {held}. Give {wanted}")
 
 
-def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Sequence[str] = ()) -> list[int]:
+def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Measures | None = None) -> tuple[int, Measures]:
     """Test every rule in one pass, and return the number of rows and the measures that are `also` wanted."""
-    survey, source = inputs.sql.survey, inputs.source
-    measures = [inputs.d.count("*"), *(survey.rows_where(rule.condition) for rule in rules)]
-    rows, *counts = ask(survey.measured(ref(SOURCE), [*measures, *also]))[0]
-    for rule, count in zip(rules, counts, strict=False):
+    survey, source, also = inputs.sql.survey, inputs.source, also or {}
+    measures = [inputs.d.count("*"), *(survey.rows_where(rule.condition) for rule in rules), *chain(*also.values())]
+    answers = iter(ask(survey.measured(ref(SOURCE), measures))[0])
+    rows = int(next(answers))
+    for rule, count in zip(rules, answers, strict=False):
         if count:
             position = source.position and inputs.sql.values.column(source.position)
             found = ask(survey.offenders(ref(SOURCE), rule.condition, inputs.column(rule.column)[0], position))
@@ -197,7 +216,7 @@ def _enforce(inputs: Inputs, ask: Ask, rules: list[Rule], also: Sequence[str] = 
                 f"{source.label}: column {rule.column!r} {rule.problem} in {count:,} row{'s' * (count > 1)}"
                 f"{' (' + '; '.join(details) + ')' if details else ''}. {rule.fix}"
             )
-    return [int(number or 0) for number in (rows, *counts[len(rules) :])]
+    return rows, {name: list(islice(answers, len(wanted))) for name, wanted in also.items()}
 
 
 def _conversion(inputs: Inputs, column: str, kind: Kind, problem: str = "", fix: str = "") -> Iterator[Rule]:

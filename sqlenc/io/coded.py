@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlenc.compiler.plan import DICTIONARY, PLACE, ROWS, STACK, Coded, Gather, Numbering, Plan
+from sqlenc.compiler.plan import DICTIONARY, PLACE, ROWS, SOURCE, STACK, Coded, Gather, Numbering, Plan
 from sqlenc.engines.workspace import Workspace
 from sqlenc.io.frames import in_order
-from sqlenc.io.numbering import Numbered, cross, number, number_plain
+from sqlenc.io.numbering import Numbered, cross, number, number_plain, slowest_first
 from sqlenc.io.sources import Opened
 
 PARALLEL_ROWS = 20_000  # below which threads cost more than they gain
@@ -26,12 +26,16 @@ def run(work: Workspace, opened: Opened, plan: Plan, rows: int) -> pa.Table:
     """Run the steps and the checks. Returns the rows' values, from which the plan's result is selected."""
     coded = plan.coded
     assert coded
-    early = tuple(step for step in plan.steps if coded.rows and step.name in coded.rows.refs)
-    work.run(Plan(early, ()))
+    early = tuple(step for step in plan.steps if set(step.select.refs) == {SOURCE})
     rest = replace(plan, steps=tuple(step for step in plan.steps if step not in early), result=None)
     read = {name for select in [*(step.select for step in rest.steps), *rest.finals] for name in select.refs}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        cells = _numbered(work, opened, coded, rows, pool.map if rows >= PARALLEL_ROWS else map)
+        each: Map = pool.map if rows >= PARALLEL_ROWS else map
+        names = slowest_first(opened, coded.plain) if rows >= PARALLEL_ROWS else list(coded.plain)
+        plain = each(partial(number_plain, opened), [coded.plain[name] for name in names])  # while DuckDB works
+        work.run(Plan(early, ()))
+        values = _values(work, opened, coded, rows)
+        cells = Cells(coded, _numbered(coded, dict(zip(names, plain, strict=True)), values, rows, each), values, each)
         for name, table in {DICTIONARY: cells.dictionary, STACK: cells.stack, ROWS: cells.rows}.items():
             if name in read:
                 work.refs[name] = work.adopt(name, table())
@@ -42,16 +46,18 @@ def run(work: Workspace, opened: Opened, plan: Plan, rows: int) -> pa.Table:
     return pa.table(cells.values | gathered)
 
 
-def _numbered(work: Workspace, opened: Opened, coded: Coded, rows: int, each: Map) -> "Cells":
-    plain = each(partial(number_plain, opened), coded.plain.values())  # which goes on while DuckDB works
+def _values(work: Workspace, opened: Opened, coded: Coded, rows: int) -> dict[str, Any]:
+    """Each row's position, and the values that SQL works out for it."""
     position = str(opened.source.position)
-    values = {position: pa.chunked_array([pa.arange(0, rows)])}
-    if coded.rows:
-        positions, fetched = in_order(work.session.download(work.resolve(coded.rows), {}), position)
-        values[position] = pa.chunked_array([positions])
-        opened.verify_unchanged()
-        values |= zip(fetched.column_names, fetched.columns, strict=True)
-    keys: dict[str, Numbered] = dict(zip(coded.plain, plain, strict=True))
+    if not coded.rows:
+        return {position: pa.chunked_array([pa.arange(0, rows)])}
+    fetched = in_order(work.session.download(work.resolve(coded.rows), {}), position)
+    opened.verify_unchanged()
+    return dict(zip(fetched.column_names, fetched.columns, strict=True))
+
+
+def _numbered(coded: Coded, keys: dict[str, Numbered], values: dict[str, Any], rows: int, each: Map) -> list[Numbered]:
+    """Every feature, given the `keys` that have been numbered already."""
     others = list({name for feature in coded.numberings for name in feature.keys.values()} - set(keys))
     keys |= zip(others, each(number, [values[name] for name in others]), strict=True)
 
@@ -60,7 +66,7 @@ def _numbered(work: Workspace, opened: Opened, coded: Coded, rows: int, each: Ma
             return Numbered(pa.repeat(pa.scalar(0, pa.int32()), rows), ())
         return reduce(cross, (keys[name] for name in feature.keys.values()))
 
-    return Cells(coded, list(each(numbered, coded.numberings)), values, each)
+    return list(each(numbered, coded.numberings))
 
 
 class Cells:
@@ -82,14 +88,15 @@ class Cells:
 
     @cached_property
     def _cells(self) -> list[pa.Array]:
-        """Worked out in place, as fresh memory costs more than the arithmetic."""
+        """Worked out in Arrow's pool of memory, as fresh memory costs more than the arithmetic."""
         places, folds, kind = self._places.values(), self._coded.folds, f"int{self._integer.bit_width}"
         if self._coded.fold is None:
             return list(self._each(self._ids, places))
-        fold = self.values[self._coded.fold].cast(pa.int8()).to_numpy()
+        fold = self.values[self._coded.fold].cast(self._integer).to_numpy()
 
         def cells(place: int) -> pa.Array:
-            found = np.add(self._features[place].numbers.to_numpy(), self._starts[place], dtype=kind)
+            found = np.frombuffer(pa.allocate_buffer(self._size * self._integer.byte_width), kind)
+            np.add(self._features[place].numbers.to_numpy(), self._starts[place], found, dtype=kind)
             found *= folds
             found += fold
             return pa.array(found)
@@ -121,30 +128,34 @@ class Cells:
     def stack(self) -> pa.Table:
         """The rows' values are repeated without a copy."""
         zeros = pa.repeat(pa.scalar(0, pa.int8()), self._size)
-        columns = {name: [self.values[name].combine_chunks()] * len(self._places) for name in self._coded.stacked}
+        columns = {name: self.values[name].chunks * len(self._places) for name in self._coded.stacked}
         columns["feature"] = [pa.DictionaryArray.from_arrays(zeros, [name], safe=False) for name in self._places]
         columns |= {"cell": self._cells} | ({PLACE: self._shuffled} if self._coded.rank else {})
         return pa.table({name: pa.chunked_array(chunks) for name, chunks in columns.items()})
 
     def gather(self, gather: Gather, encoded: pa.Table) -> dict[str, pa.Array]:
         """Each row's values, from the result of a gather's SELECT."""
-        first = min(self._places[feature] for feature, _ in gather.values.values())
+        places = [self._places[feature] for feature, _ in gather.values.values()]
+        first, last = min(places), max(places) + 1
         if not gather.has_slots:
-            own, start = None, self._starts[first]
+            own, start, end = None, self._starts[first], self._starts[last]
         elif self._coded.rank:
-            own, start = self._shuffled, first * self._size
+            own, start, end = self._shuffled, first * self._size, last * self._size
         else:
-            own, start = self._cells, self._starts[first] * self._coded.folds
+            own, start, end = self._cells, *(self._starts[place] * self._coded.folds for place in (first, last))
         # The table is put in the order of its cells. No row is in a cell that it lacks, so any value will do for those.
-        cells = encoded["cell"].to_numpy() - start
-        order = np.zeros(cells.max() + 1, f"int{self._integer.bit_width}")
-        order[cells] = np.arange(len(cells), dtype=order.dtype)
+        # Every row's cell is then within bounds, which Arrow need not check.
+        cells = encoded["cell"].to_numpy()
+        order = np.zeros(end - start, f"int{self._integer.bit_width}")
+        order[cells - start if start else cells] = np.arange(len(cells), dtype=order.dtype)
         by_cell = {name: encoded[name].combine_chunks().take(order) for name in encoded.column_names[1:]}
 
         def taken(source: tuple[str, str]) -> pa.Array:
             place, column = self._places[source[0]], by_cell[source[1]]
             if own is None:
-                return column.slice(self._starts[place] - start).take(self._features[place].numbers)
-            return column.take(self._plus(own[place], -start) if start else own[place])
+                column, picks = column.slice(self._starts[place] - start), self._features[place].numbers
+            else:
+                picks = self._plus(own[place], -start) if start else own[place]
+            return pc.take(column, picks, boundscheck=False)
 
         return dict(zip(gather.values, self._each(taken, gather.values.values()), strict=True))

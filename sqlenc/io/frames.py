@@ -108,7 +108,8 @@ class Pandas(Frame):
         import pandas as pd
 
         chosen = set(kept)
-        own = self.native.iloc[slice(None) if rows is None else rows, [name in chosen for name in self.names]]
+        own = self.native.take([place for place, name in enumerate(self.names) if name in chosen], axis=1)
+        own = own if rows is None else own.take(rows)
         if exact:
             added = to_pandas(encoded).set_axis(own.index)
         else:
@@ -276,13 +277,10 @@ def widened(column: Any, *, by_digits: bool = False) -> Any:
     return pa.array(values.astype(str).astype(float)[places], from_pandas=True)
 
 
-def in_order(result: pa.Table, position: str) -> tuple[Any, pa.Table]:
-    """The positions of a result's rows, and its other columns, both in source order. Joins do not keep it."""
-    positions, encoded = result.column(position).to_numpy(), result.drop_columns(position)
-    if (positions[1:] >= positions[:-1]).all():
-        return positions, encoded
-    order = np.argsort(positions, kind="stable")
-    return positions[order], encoded.take(order)
+def in_order(result: pa.Table, position: str) -> pa.Table:
+    """A result's rows in source order, which joins do not keep."""
+    positions = result.column(position).to_numpy()
+    return result if (positions[1:] >= positions[:-1]).all() else result.take(np.argsort(positions, kind="stable"))
 
 
 def sparse_matrix(entries: pa.Table, width: int) -> Any:

@@ -1,5 +1,6 @@
 """Numbers the distinct values of columns, with Arrow."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -15,6 +16,7 @@ from sqlenc.io.datafile import DAMAGED
 from sqlenc.io.sources import Opened
 
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+_SAMPLE = 2000  # rows
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,21 @@ def plain_columns(opened: Opened) -> frozenset[str]:
     with suppress(pa.ArrowException, OSError):  # they are not Parquet, or only DuckDB can read them
         return frozenset(dict(set.intersection(*(plain(pq.read_schema(file.path)) for file in opened.files))))
     return frozenset()
+
+
+def slowest_first(opened: Opened, columns: Mapping[str, str]) -> list[str]:
+    """The keys of `columns`, those with the most distinct values first, so that no thread is left to finish alone."""
+    if opened.rows is not None:
+        sample = opened.rows.slice(0, _SAMPLE)
+        sizes = {name: number(sample[name]).size for name in columns.values()}
+    else:
+        sizes = {}
+        with suppress(pa.ArrowException, OSError, IndexError):  # reading the columns will say what is wrong
+            group = pq.read_metadata(opened.files[0].path).row_group(0)
+            sizes = {
+                each.path_in_schema: each.total_compressed_size for each in map(group.column, range(group.num_columns))
+            }
+    return sorted(columns, key=lambda key: -sizes.get(columns[key], 0))
 
 
 def number_plain(opened: Opened, name: str) -> Numbered:

@@ -34,13 +34,12 @@ def as_frame(work: Workspace, opened: Opened, plan: Plan) -> Any:
     source, position = opened.source, str(opened.source.position)
     derived = {name: source.columns[name] for name in plan.kept if name in source.derived}
     if plan.coded and plan.coded.outputs and work.gathered is not None and not derived:
-        names, rows = [column.name for column in plan.columns], work.gathered[position].to_numpy()
-        encoded = work.gathered.select(plan.coded.outputs).rename_columns(names)
+        names = [position, *(column.name for column in plan.columns)]
+        result = work.gathered.select([position, *plan.coded.outputs]).rename_columns(names)
     else:
-        rows, encoded = in_order(_download(work, plan, _kinds(plan, {position: "integer", **derived})), position)
-    return frame.beside(
-        [name for name in plan.kept if name not in derived], None if len(rows) == len(frame) else rows, encoded
-    )
+        result = in_order(_download(work, plan, _kinds(plan, {position: "integer", **derived})), position)
+    rows = None if len(result) == len(frame) else result[position].to_numpy()
+    return frame.beside([name for name in plan.kept if name not in derived], rows, result.drop_columns(position))
 
 
 def as_matrix(work: Workspace, plan: Plan) -> Any:

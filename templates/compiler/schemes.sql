@@ -4,7 +4,7 @@
 {# ---- Folds ---- #}
 
 {# A category's total less its own fold. Every cell has a total, but PostgreSQL would guess that an inner join of two
-   CTEs leaves one row. #}
+   CTEs leaves one row. On coded keys, DuckDB makes an inner join a lookup by position. #}
 {% macro other_folds(cells, totals, keys, fold, measures, after, where) %}
 select
     {{ sql.select.keys('cells', keys + (fold,), aliased=true) }},
@@ -15,7 +15,7 @@ select
     stats.{{ measure.name }} - cells.{{ measure.name }} as {{ measure.name }}{{ ',' if not loop.last }}
 {% endfor %}
 from {{ cells }} as cells
-left join {{ totals }} as stats
+{{ 'inner' if keys and keys[0].tells_feature else 'left' }} join {{ totals }} as stats
     on {{ sql.select.same_keys('stats', 'cells', keys) }}
 {{ sql.select.where(where) }}
 {% endmacro %}
