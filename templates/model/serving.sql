@@ -43,6 +43,11 @@ select {% for name in columns or () %}{{ d.quote(name) }}{{ ', ' if not loop.las
 {{ 'null' if value is none else d.integer_literal(value) if value is integer else d.double_literal(value | string) }}
 {% endmacro %}
 
+{# A stored value, which may be NULL; or the `default`, if no row was `found`. #}
+{% macro stored_or(value, found, default) %}
+coalesce({{ value }}, case when {{ found }} is null then {{ default }} end)
+{% endmacro %}
+
 {# `keys` and `order` have the request's value for each of their columns. #}
 {% macro last_step(steps, keys, order) %}
 (
@@ -69,8 +74,13 @@ create table {{ table }} ({% for name, type in types.items() %}{{ d.quote(name) 
 {{ ', primary key (' ~ primary | join(', ') ~ ')) without rowid' if primary else ')' }}
 {% endmacro %}
 
-{% macro insert(table, width) %}
-insert into {{ table }} values ({{ (['?'] * width) | join(', ') }})
+{% macro insert(table, width, select=none) %}
+insert into {{ table }} {{ select or 'values (' ~ (['?'] * width) | join(', ') ~ ')' }}
+{% endmacro %}
+
+{# Formulas on one row, whose `columns` are parameters. #}
+{% macro evaluate(formulas, columns) %}
+select {{ formulas | join(', ') }} from ({{ sql.serving.request(columns, none) }}) as source
 {% endmacro %}
 
 {% macro index(name, index, keys) %}
