@@ -39,9 +39,7 @@ class Parameter(NamedTuple):
 
     @property
     def bound_as_is(self) -> Any:
-        """The type whose values need no reading. SQLite binds NaN as NULL."""
-        if self.padded_as == "digits":
-            return None
+        """The type whose values need no reading, unless they are padded with .0. SQLite binds NaN as NULL."""
         return {"text": str, "integer": int, "float": float, "boolean": bool}.get(self.type)
 
     def read(self, given: Any) -> Bound:

@@ -1,18 +1,21 @@
 """A model as one prepared SQLite statement. docs/serving.md describes the file."""
 
+# ruff: noqa: B905 (`strict`, even if false, takes a scorer's call 0.2 microseconds longer)
+
 import os
 import re
 import reprlib
 import sqlite3
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from sqlenc.compiler.names import md5_60
 from sqlenc.errors import DatabaseError, DataError, ModelError, suggest
-from sqlenc.serving.parameters import Bound, Parameter
+from sqlenc.serving.parameters import Parameter
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"SQLE")
@@ -46,7 +49,8 @@ class Scorer:
             return [dict(zip((each[0] for each in rows.description), row, strict=True)) for row in rows]
 
         db.execute("pragma query_only = on")
-        self._db, self._cursor, self._turn, self._held = db, db.cursor(), threading.Lock(), held or {}
+        db.execute("begin")  # one transaction for all calls, which would otherwise each start and end their own
+        self._db, self._execute, self._turn, self._held = db, db.cursor().execute, threading.Lock(), held or {}
         (about,) = table("scorer")
         self.name: str = about["model"]
         self.generation: int = about["generation"]
@@ -57,7 +61,12 @@ class Scorer:
         self.inputs: dict[str, str] = {}
         for each in self._parameters:
             self.inputs.setdefault(each.name, each.type)
-        self._readers = [(each.name, each.bound_as_is, each.read) for each in self._parameters if each.required]
+        required = [each for each in self._parameters if each.required]
+        self._pick = _picker([each.name for each in required])
+        self._types = [each.bound_as_is for each in required]
+        padded = [place for place, each in enumerate(required) if each.padded_as == "digits"]
+        self._padded = _picker(padded) if padded else None  # the values in which 13.0 would stand for 13
+        self._readers = [(each.bound_as_is if each.padded_as == "text" else None, each.read) for each in required]
         self._optional = [each for each in self._parameters if not each.required]  # which come last
         self._refusals = {each["number"]: each for each in table("refusals")}
 
@@ -78,21 +87,20 @@ class Scorer:
         With `layout: sparse`, `bucket` and `value` are lists.
         """
         try:
-            values = [v if type(v := row[name]) is plain else read(v) for name, plain, read in self._readers]
+            values = self._pick(row)
+            if [*map(type, values)] != self._types or (self._padded and ".0" in "".join(self._padded(values))):
+                values = [v if type(v) is plain else read(v) for v, (plain, read) in zip(values, self._readers)]
             for each in self._optional:
-                values.append(each.read(row[each.name] if each.name in row else self._find(row, each)))
-            rows = self._run(values)
+                values = [*values, each.read(row[each.name] if each.name in row else self._find(row, each))]
+            with self._turn:
+                rows = self._execute(self.statement, values).fetchall()
         except (LookupError, TypeError, ValueError, OverflowError, sqlite3.Error):
             rows = None
         if rows is None:  # outside the handler, so that a service's log shows only the error that explains
             rows = self._run_carefully(row)
         if self._is_sparse:
             return {name: [each[place] for each in rows] for place, name in enumerate(self._columns)}
-        return dict(zip(self._columns, rows[0], strict=False))
-
-    def _run(self, values: list[Bound]) -> list[Any]:
-        with self._turn:
-            return self._cursor.execute(self.statement, values).fetchall()
+        return dict(zip(self._columns, rows[0]))
 
     def _run_carefully(self, row: Any) -> list[Any]:
         """Finds keys that are in another case or left out, and explains what is wrong."""
@@ -108,7 +116,8 @@ class Scorer:
             except ValueError as error:
                 raise DataError(f"The row's {each.name!r} is {_shown(value)}. {error}") from None
         try:
-            return self._run(values)
+            with self._turn:
+                return self._execute(self.statement, values).fetchall()
         except sqlite3.Error as error:
             number = re.search(r"sqlenc refusal (\d+)", str(error))
             if number is None:
@@ -149,6 +158,11 @@ class Scorer:
             file.publish()
         finally:
             file.discard()
+
+
+def _picker(keys: Sequence[str | int]) -> Callable[[Any], Sequence[Any]]:
+    """A function that gives the values at these keys. For one key, `itemgetter` would not give a sequence."""
+    return itemgetter(*keys) if keys[1:] else lambda values: [values[key] for key in keys]
 
 
 def _shown(value: Any) -> str:
