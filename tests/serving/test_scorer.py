@@ -119,6 +119,16 @@ def test_an_unseen_value_can_be_an_error(kind):
         score({"colour": "violet"})
 
 
+def test_values_that_are_worked_out_beforehand_cover_null_and_unseen():
+    frame = pd.DataFrame({"c": ["a", "b", "b", None, None], "y": [1, 1, 0, 0, 0], "x": [1, 2, 3, 4, 5]})
+    for encoder, expected in [
+        ({"type": "bin_count", "stats": "odds", "regularization": 0}, [None, 1, 0, None]),
+        ({"type": "aggregate", "of": "x", "stats": "sum"}, [1, 5, 9, 0]),
+    ]:
+        score = sqlenc.Encoder({"target": "y", "encoders": [encoder | {"columns": "c"}]}).fit(frame).scorer()
+        assert [value for each in ("a", "b", None, "z") for value in score({"c": each}).values()] == expected
+
+
 def many(categories):
     """Each category has a row or two, and the first ten have many."""
     codes = np.r_[np.arange(categories), np.arange(200) % 10]

@@ -157,6 +157,13 @@ def test_padded_text_is_read_as_in_a_text_file(tmp_path):
     assert encoder.transform(path)["c_count"].tolist() == [1, 9]
 
 
+def test_padding_is_found_among_other_values():
+    frame = pd.DataFrame({"n": [1, 1, 2], "a": ["7", "7", "8"], "b": ["5", "6", "6"], "v": ["1.0", "1", "1"]})
+    score = sqlenc.Encoder({"encoders": [{"type": "count", "columns": list(frame)}]}).fit(frame).scorer()
+    for a, b in [("7", "6"), ("7.0", "6"), ("7", "6.0")]:
+        assert list(score({"n": 1, "a": a, "b": b, "v": "1.0"}).values()) == [2, 2, 2, 1]
+
+
 PORTABLE = [
     "x > 0.002877",
     '"n" between -1 and 2 AND not (x is null or n in (2, 7))',
