@@ -1,9 +1,11 @@
 """Under expanding by time: whether new rows reach into a model's past, and what the first training rows lack."""
 
 from sqlenc.analysis.survey import check_times
+from sqlenc.compiler.expressions import Expr, Text, d, sql
 from sqlenc.compiler.facts import Facts
 from sqlenc.compiler.inputs import NUMERIC
 from sqlenc.compiler.plan import SOURCE, ref
+from sqlenc.compiler.timeline import is_own_time
 from sqlenc.compiling import Compiler
 from sqlenc.encoders.target import TargetMean
 from sqlenc.engines.base import log
@@ -23,10 +25,13 @@ def needs_history(compiler: Compiler, work: Workspace) -> bool:
     check_times(inputs, work.ask)
     if compiler.source.kind(name) in (*NUMERIC, "boolean") and compiler.facts.kinds[name] not in NUMERIC:
         return False  # it has passed the check, so it is empty
-    condition = f"{inputs.time_sql} is not null"
-    if spec.training.as_of != "row":
-        condition = f"{inputs.time_sql} <= {inputs.sql.select.scalar('last_moment', ref('times'))}"
-    return bool(work.ask(inputs.sql.time.rows_where(ref(SOURCE), condition))[0][0])
+    return bool(_rows_at_own_time(compiler, work, sql.select.scalar("last_moment", ref("times"))))
+
+
+def _rows_at_own_time(compiler: Compiler, work: Workspace, last: Expr) -> int:
+    inputs = compiler.row.inputs
+    condition = is_own_time(compiler.spec.training, Text(inputs.time_sql), last)
+    return int(work.ask(inputs.alone(sql.time.rows_where(ref(SOURCE), condition)))[0][0])
 
 
 def _warn_of_the_past(compiler: Compiler, work: Workspace) -> None:
@@ -36,8 +41,7 @@ def _warn_of_the_past(compiler: Compiler, work: Workspace) -> None:
     if compiler.source.kind(name) == compiler.facts.kinds[name] and (history or "history" in work.refs):
         table = inputs.sql.select.subquery(inputs.alone(history)) if history else ref("history")
         last = work.ask(inputs.sql.time.ends(table))[0][1]
-        count = work.ask(inputs.sql.time.rows_where(ref(SOURCE), f"{inputs.time_sql} <= {work.d.number(last)}"))[0][0]
-        if not count:
+        if not (count := _rows_at_own_time(compiler, work, d.number(last))):
             return
         rows = f"{count:,} of them are not later than its training rows, and so"
     log.warning(

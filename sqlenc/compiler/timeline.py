@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from sqlenc.compiler.expressions import Expr, Text, column, compare, d, is_known, sql, when
+from sqlenc.compiler.expressions import Expr, Text, column, compare, d, sql, when
 from sqlenc.compiler.joins import Join, Joined
 from sqlenc.compiler.names import shorten, slug
-from sqlenc.compiler.options import Span, length
+from sqlenc.compiler.options import Span, Training, length
 from sqlenc.compiler.plan import PREVIOUS, ref
 from sqlenc.compiler.queries import Query, Rows
 from sqlenc.compiler.requests import Grouping, Measure
@@ -21,6 +21,11 @@ def fading(measure: Measure, span: Span) -> Measure:
     if not (span.half_life and measure.adds):
         return measure
     return replace(measure, name=shorten(f"{measure.name}_{slug('_'.join(span.ending))}", 55), half_life=span.halving)
+
+
+def is_own_time(training: Training, time: Expr, last: Expr) -> Expr:
+    """Whether a new row is scored as of its own `time`, where `last` is that of the last training row."""
+    return sql.time.is_own_time(time, None if training.as_of == "row" else last)
 
 
 class Timeline:
@@ -54,7 +59,7 @@ class Timeline:
 
     @property
     def tables(self) -> list[Query]:
-        """The model's."""
+        """Those that the model stores."""
         if not (self._trailing or self.inputs.facts.is_timed):
             return []
         return [self.history, self.times, *([self.recent] if self._trailing else [])]
@@ -120,20 +125,13 @@ class Timeline:
 
     @property
     def is_own_time(self) -> Expr:
-        """Whether a new row is."""
-        time = self.time.value
-        return is_known(time) if self.inputs.roles.training.as_of == "row" else compare(self.last, ">=", time)
+        return is_own_time(self.inputs.roles.training, self.time.value, self.last)
 
     @property
     def now(self) -> Expr:
         if self.inputs.roles.training.as_of == "row":
             return self.time.value.or_else(self.last)
         return when(self.is_own_time, self.time.value, self.last)
-
-    def _until(self, moment: Expr) -> Expr:
-        if self.inputs.roles.training.as_of == "row":
-            return is_known(moment)
-        return compare(sql.select.scalar("last_moment", self.times), ">=", moment)
 
     @cached_property
     def points(self) -> Query:
@@ -142,7 +140,8 @@ class Timeline:
             return self.stats.cells
         groups = list(dict.fromkeys(group for each in self.earlier.values() for group in each.wanted.groups))
         stacked = self.stats.stacked(groups, {"moment": self.time.value})
-        keys, where = (*stacked.keys, self.time), self._until(column("stacked", "moment"))
+        keys, last = (*stacked.keys, self.time), sql.select.scalar("last_moment", self.times)
+        where = is_own_time(self.inputs.roles.training, column("stacked", "moment"), last)
         select = sql.time.points(stacked, keys, where)
         return Query("points", "The categories and moments of the rows.", select, keys, features=len(groups))
 

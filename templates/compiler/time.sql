@@ -74,6 +74,11 @@ where recent.variant = {{ variant }}
 
 {# ---- Rows that are not in the history ---- #}
 
+{# Whether a new row is scored as of its own time: if that is up to `last`, or with no such limit, if it has one. #}
+{% macro is_own_time(time, last) %}
+{{ time ~ ' is not null' if last is none else last ~ ' >= ' ~ time }}
+{% endmacro %}
+
 {% macro points(stacked, keys, where) %}
 select distinct {{ sql.select.keys('stacked', keys) }}
 from {{ stacked | aliased('stacked') }}
