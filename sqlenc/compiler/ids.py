@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sqlenc.compiler.expressions import Expr, Text, sql
+from sqlenc.compiler.expressions import Expr, sql
 from sqlenc.compiler.facts import Source
 from sqlenc.compiler.names import Namer
 from sqlenc.compiler.options import length
@@ -36,7 +36,7 @@ def counted_ids(row: Row, keys: Sequence[str], *, appends: bool) -> Query:
     is_digested = row.updating or row.roles.training.chronological
     columns["digest"] = _digest(row, keys) if is_digested else inputs.d.as_integer("null")
     columns |= {"moment": inputs.time_sql} if history != "all" else {}
-    select = sql.select.rows(ref(SOURCE), "source", [], columns, sign and Text(f"{inputs.sql.values.column(sign)} > 0"))
+    select = sql.select.rows(ref(SOURCE), "source", [], columns, sql.values.column(sign) > 0 if sign else None)
     if row.updating and not appends:
         select = sql.ids.with_previous(Query("batch", "", select, storage="cte"), _PREVIOUS, list(columns))
     if history != "all":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlenc.analysis.survey import Rule, category_rules, training_rules
 from sqlenc.compiler.dialects import Dialect, get_dialect
+from sqlenc.compiler.expressions import Expr, Text, compare, render, sql
 from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
 from sqlenc.compiler.plan import SOURCE, Plan
 from sqlenc.compiling import Compiler
@@ -60,7 +61,7 @@ def script(
     if new:
         scorer = _reading(scoring_compiler(compiler, score_sample, db, reading), new)
         rows = writer.source(scorer, new, training=False)
-        writer.check(_faults(compiler, category_rules(spec, scorer.row.inputs)), rows)
+        writer.check(_faults(category_rules(spec, scorer.row.inputs)), rows)
         writer.add(scorer.score(), rows, "scored", "New rows, encoded from the fitted tables.")
     opening = [*[d.begin(False)] * d.transactional, *d.settings]
     scratch = [", ".join(writer.scratch)] if d.drops_several and writer.scratch else writer.scratch
@@ -75,17 +76,16 @@ def _reading(compiler: Compiler, table: Table) -> Compiler:
     return replace(compiler, source=replace(compiler.source, table=table.name), raises=True)
 
 
-def _faults(compiler: Compiler, rules: Iterable[Rule]) -> dict[str, str]:
+def _faults(rules: Iterable[Rule]) -> dict[Expr, str]:
     """The message for each condition under which rows are at fault."""
-    survey = compiler.dialect.sql.survey
-    return {f"{survey.rows_where(rule.condition)} > 0": f"{rule.column} {rule.problem}" for rule in rules}
+    return {sql.survey.rows_where(rule.condition) > 0: f"{rule.column} {rule.problem}" for rule in rules}
 
 
-def _training_faults(compiler: Compiler) -> dict[str, str]:
-    spec, inputs, d = compiler.spec, compiler.row.inputs, compiler.dialect
-    faults = {f"{d.count('*')} = 0": "there are no rows", **_faults(compiler, training_rules(spec, inputs))}
+def _training_faults(compiler: Compiler) -> dict[Expr, str]:
+    spec, inputs = compiler.spec, compiler.row.inputs
+    faults = {compare(Text(inputs.d.count("*")), "=", 0): "there are no rows", **_faults(training_rules(spec, inputs))}
     if spec.ids:
-        faults[f"{d.sql.survey.repeats(inputs.id_sql)} > 0"] = f"{', '.join(spec.ids)} has duplicates"
+        faults[sql.survey.repeats(inputs.id_sql) > 0] = f"{', '.join(spec.ids)} has duplicates"
     return faults
 
 
@@ -107,9 +107,9 @@ class _Script:
         self.scratch.append(table)
         return table
 
-    def check(self, faults: Mapping[str, str], source: str) -> None:
+    def check(self, faults: Mapping[Expr, str], source: str) -> None:
         if faults:
-            stop = self.d.sql.survey.stop_at_fault(source, faults.items())
+            stop = render(sql.survey.stop_at_fault(source, list(faults.items())), self.d, str)
             self._say("Stop at rows that cannot be encoded.", stop)
 
     def add(self, plan: Plan, source: str, output: str, description: str) -> None:
