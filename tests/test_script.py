@@ -109,6 +109,14 @@ def test_a_script_stops_at_what_a_fit_or_scoring_refuses(engine, folds, new, mes
     assert "m_scored" not in engine.tables()
 
 
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"], indirect=True)
+def test_a_script_stops_at_a_new_row_whose_time_is_no_time(engine):
+    spec = {"training": {"scheme": "expanding", "time": "t"}, "encoders": [{"type": "count", "columns": "c"}]}
+    rows, new = pd.DataFrame({"c": "a", "t": [1.5, 2.5]}), pd.DataFrame({"c": "a", "t": [2, float("inf")]})
+    script = sqlenc.script(spec, rows, dialect=engine.dialect, table=engine.put(rows), score=engine.put(new))
+    assert re.search("t .*infinite", failure(engine, script))
+
+
 @pytest.mark.parametrize(
     "reads", [{"table": "titanic_train"}, {"table": "raw.TITANIC_TRAIN"}, {"score": "titanic_scored"}]
 )
