@@ -76,6 +76,7 @@ def test_a_spec_that_gives_its_types_needs_no_source(engine):
         ({"target": "y"}, "without its `classes`"),
         ({"encoders": [{"type": "one_hot", "columns": ["c"]}]}, "List `categories`, or give a SOURCE"),
         ({"id": None}, "Name one with `id`"),
+        ({"derive": {"y": {"from": "c", "clean": "lower"}}}, "'c' would hand over the label"),
     ],
 )
 def test_without_a_source_the_spec_must_say_enough(change, message):

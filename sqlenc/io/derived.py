@@ -18,7 +18,7 @@ def derive(work: Workspace, spec: Spec, source: Source, facts: Facts | None, *, 
     """Changes the workspace's source. Without the `facts` of a model, the edges of bins are learned."""
     wanted = spec.derivation(scoring=scoring, source=source)
     for target in () if facts or scoring else spec.roles.targets:
-        _refuse_leak(spec, target, source)
+        refuse_leak(spec, target, source)
     if facts:
         typed = [*filter(wanted.reads, facts.kinds), *(() if scoring else (*spec.ids, *facts.labels))]
         source = _as_fitted(work, source, {name: facts.kinds[name] for name in typed})
@@ -47,7 +47,7 @@ def check_names(spec: Spec, wanted: Derivation, source: Source) -> None:
         known = replace(known, columns={**known.columns, name: "text"})
 
 
-def _refuse_leak(spec: Spec, target: str, source: Source) -> None:
+def refuse_leak(spec: Spec, target: str, source: Source, fix: str = "remove it") -> None:
     """If a target is made from one column alone, that holds the label. Earlier rows' values may still be summed up."""
     origins = list(filter(Derivation.of(spec.derive, [target]).reads, source.columns))
     for place, encoding in enumerate(spec.encoders if len(origins) == 1 else ()):
@@ -56,7 +56,7 @@ def _refuse_leak(spec: Spec, target: str, source: Source) -> None:
         for name in keys if spec.training.chronological else keys + summed:
             if name.casefold() == origins[0].casefold() or Derivation.of(spec.derive, [name]).reads(origins[0]):
                 leak = f"the target {target!r} is made from {origins[0]!r}, so {name!r} would hand over the label"
-                raise spec.fault(("encoders", place), f"{leak}; remove it")
+                raise spec.fault(("encoders", place), f"{leak}; {fix}")
 
 
 def _as_fitted(work: Workspace, source: Source, kinds: Mapping[str, Kind]) -> Source:

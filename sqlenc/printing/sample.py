@@ -13,7 +13,7 @@ from sqlenc.engines import Database
 from sqlenc.engines.workspace import Workspace
 from sqlenc.errors import SpecError, listed
 from sqlenc.io.datafile import is_file
-from sqlenc.io.derived import check_names, derive
+from sqlenc.io.derived import check_names, derive, refuse_leak
 from sqlenc.io.reading import Reading
 from sqlenc.io.sources import Rows, column_uses, open_source
 from sqlenc.model.location import ModelLocation
@@ -38,6 +38,8 @@ def _declared(spec: Spec) -> Source:
     wanted, label = spec.derivation(scoring=False), "The spec's `types`"
     source = Source(label, {name: kind for name, kind in spec.types.items() if name not in spec.derive})
     check_names(spec, wanted, source)
+    for target in spec.roles.targets:
+        refuse_leak(spec, target, source, "remove it, or list under `types` any other column that the target reads")
     for name, column in wanted.columns.items():
         if isinstance(column.bins, int):
             raise spec.fault(("derive", name, "bins"), "these edges depend on the rows; list them, or give a SOURCE")
