@@ -77,7 +77,7 @@ def export(
             One serves every `score`; a list has one for each.
         declare_sources: declare the sources that the project does not seem to.
     """
-    dialect = dialect or dialect_of(db)
+    dialect, max_unseen = dialect or dialect_of(db), float(max_unseen)  # as the recorded command will give it
     dialects = [name.strip() for name in dialect.split(",")] if isinstance(dialect, str) else list(dialect)
     scores = [score] if isinstance(score, str | os.PathLike) else list(score or ())
     samples = (

@@ -138,6 +138,11 @@ def one_value(versions: Mapping[str, Any]) -> Any:
     if all(each == first for each in others):
         return first
     if all(isinstance(each, dict) for each in values):
+        if isinstance(first.get("unique_key"), list):  # no entry may be empty, so a shorter key repeats a column
+            size = max(len(each["unique_key"]) for each in values)
+            versions = {
+                name: each | {"unique_key": (each["unique_key"] * size)[:size]} for name, each in versions.items()
+            }
         keys = dict.fromkeys(key for each in values for key in each)
         return {key: one_value({name: each.get(key) for name, each in versions.items()}) for key in keys}
     if any(isinstance(each, list) for each in values):  # a missing hook is an empty one

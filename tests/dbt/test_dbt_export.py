@@ -1,5 +1,6 @@
 """What an export does to a folder. Nothing here runs dbt."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -66,6 +67,21 @@ def test_exporting_again_changes_nothing(models):
     assert not write(models).changed
     write(models / "elsewhere")
     assert contents(models / "elsewhere") == before
+
+
+def test_a_whole_number_for_a_share_is_exported_the_same_again(models):
+    (spec := models / "clicks.json").write_text(json.dumps(SPEC))
+    ROWS.to_csv(sample := models / "rows.csv", index=False)
+    export(spec, sample, out=models, train="history", score="today", max_unseen=1)
+    assert [each.changed for each in export_again(models, check=True)] == [False]
+
+
+def test_each_engine_gets_a_whole_key_for_a_sparse_table(models):
+    spec = SPEC | {"encoders": [{"type": "hash", "columns": "a", "layout": "sparse"}]}
+    home = write(models, spec, dialect="duckdb,trino", incremental=True).folder
+    key = YAML().load(home / "schema.yml")["models"][-1]["config"]["unique_key"]
+    for adapter, expected in {"duckdb": {'"id"'}, "trino": {'"id"', '"bucket"'}}.items():
+        assert {Template(each).render(target={"type": adapter}) for each in key} == expected
 
 
 def test_a_checkout_with_other_line_ends_is_current(models):
