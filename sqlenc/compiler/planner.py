@@ -91,7 +91,7 @@ class Planner:
     def _build(self, table: Table, scheme: Scheme) -> Query:
         name = table.name + f"_by_{scheme.slot[0].column}" if scheme.slot else table.name
         groups = self._tables[table] if table.view == "all" else list(map(self._coded, self._tables[table]))
-        return replace(table.build(scheme, groups), name=name)
+        return replace(table.reading(lambda other: self._stack(other, scheme)).build(scheme, groups), name=name)
 
     def _scheme_for(self, request: Seen | Table, *, training: bool) -> Scheme:
         """Without `training`, that of a row just after the training rows."""

@@ -1,6 +1,6 @@
 """Tables that encoders ask for, and the two that sum across categories: automatic smoothing and the back-off bin."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import ClassVar, Self
 
@@ -46,6 +46,10 @@ class Table:
         """What tells its rows from those of a table of the same name with other options."""
         options = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
         return ", ".join(f"{name} {value}" for name, value in options.items() if value is not None) or "default"
+
+    def reading(self, stack_of: Callable[["Table"], Query]) -> Self:
+        """The same table, given the stacks of any others that it is made from."""
+        return self
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         """A stack of the groups, with the scheme's slot as a further key. A NULL fold stands for all rows."""

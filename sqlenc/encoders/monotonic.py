@@ -1,13 +1,12 @@
 """`monotonic`: neighbouring categories of an ordered column are pooled until their values are in order."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Literal, Self
 
 from pydantic import model_validator
 
-from sqlenc.compiler.expressions import Expr, Text, column, rewriter, sql
+from sqlenc.compiler.expressions import Expr, Text, column, needs_of, rewriter, sql
 from sqlenc.compiler.facts import Value
 from sqlenc.compiler.inputs import Inputs
 from sqlenc.compiler.joins import Join, Joined, select
@@ -44,6 +43,11 @@ class Pooled(Table):
     direction: Direction
     of: str  # it tells apart tables whose estimates differ in more than their feature
     estimates: tuple[Estimate, ...] = field(compare=False, repr=False)
+    stacks: Mapping[Table, Query] = field(default_factory=dict, compare=False, repr=False)  # that the estimates read
+
+    def reading(self, stack_of: Callable[[Table], Query]) -> Self:
+        lookups = needs_of(Lookup, [each.mean for each in self.estimates])
+        return replace(self, stacks={each.table: stack_of(each.table) for each in lookups})
 
     def build(self, scheme: Scheme, groups: Sequence[Grouping]) -> Query:
         suffixes = [outcome.suffix for outcome in scheme.row.of(self.target).outcomes]
@@ -59,7 +63,7 @@ class Pooled(Table):
         values: dict[str, Expr] = {"weight": Seen(scheme.row.of(self.target).labels, groups[0])}
         for x, each in zip(suffixes, self.estimates, strict=True):
             values |= {f"mean{x}": each.mean} | ({f"complement{x}": each.complement} if each.complement else {})
-        answer = _answerer(scheme, groups, totals)
+        answer = _answerer(scheme, groups, totals, self.stacks)
         carried = ["feature", "ordinal", *(key.column for key in (*keys, *own_keys, *slot))]
         columns = {name: column("stats", name) for name in carried} | {n: answer(v) for n, v in values.items()}
         means = Query("means", f"Their means, from {scheme.about}.", select(cells, "stats", columns))
@@ -93,10 +97,11 @@ def _orders(inputs: Inputs, groups: Sequence[Grouping]) -> dict[Grouping, tuple[
     return {inputs.grouping([names[group]]): inputs.facts.levels(names[group]) for group in groups}
 
 
-def _answerer(scheme: Scheme, groups: Sequence[Grouping], totals: Query) -> Callable[[Expr], Expr]:
+def _answerer(
+    scheme: Scheme, groups: Sequence[Grouping], totals: Query, stacks: Mapping[Table, Query]
+) -> Callable[[Expr], Expr]:
     """Answers requests for a row of `stats`, a category in a fold. A fold that has none of its rows sees its totals."""
     feature = Key("feature", "text", Text(""), nullable=False)
-    built = cache(lambda table: table.build(scheme, groups))
 
     def join(query: Query, keys: Sequence[Key], group: Grouping | None = None) -> Join:
         slot = (replace(key, nullable=query is not scheme.visible) for key in scheme.slot)
@@ -104,7 +109,7 @@ def _answerer(scheme: Scheme, groups: Sequence[Grouping], totals: Query) -> Call
 
     def answer(request: Expr) -> Expr | None:
         if isinstance(request, Lookup):
-            return Joined(join(built(request.table), [feature]), request.column)
+            return Joined(join(stacks[request.table], [feature]), request.column)
         if not isinstance(request, Seen):
             return None
         name, is_overall = request.measure.name, request.group == ALL_ROWS

@@ -241,3 +241,13 @@ def test_too_many_categories_are_refused_in_a_fit_and_in_an_update():
     with pytest.raises(sqlenc.DataError, match="at most 500"):
         encoder.update(rows[500:501])
     assert encoder.model.rows == 500
+
+
+def test_the_automatic_m_is_worked_out_once():
+    spec = {
+        "id": "id",
+        "target": {"column": "y", "task": "regression"},
+        "types": dict.fromkeys(["id", "a", "y"], "integer"),
+    }
+    script = sqlenc.script(spec | {"encoders": [{"type": "target", "columns": "a", "monotonic": "up"}]})
+    assert script.count(" as ssb") == 1
