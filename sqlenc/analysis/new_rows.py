@@ -19,6 +19,7 @@ from sqlenc.compiler.stacks import keys_of, stack
 from sqlenc.engines.base import log
 from sqlenc.errors import DataError
 from sqlenc.model.categories import Categories, path_of
+from sqlenc.spec import Spec
 
 SAMPLE_ROWS = 20_000
 _AT_ONCE = 200  # columns in one query
@@ -56,6 +57,12 @@ def too_many_unseen(unseen: float, lone: float, rows: int, new_rows: int) -> boo
     return bool(unseen > lone + _MARGIN + 3 * spread)
 
 
+def is_only_looked_up(spec: Spec, name: str) -> bool:
+    """Whether all unseen values of a column get the same. A hash, or a list of `categories`, tells them apart."""
+    readers = [each for each, feature in spec.features if name in feature.columns]
+    return not any(each.hashes or getattr(each, "categories", None) for each in readers)
+
+
 class NewRows:
     """Compares a workspace's source with a model's categories."""
 
@@ -79,17 +86,12 @@ class NewRows:
                 continue
             habits = self._habits(name)
             if not habits.values:
-                forms |= {found: "unknown"} if scoring and self._is_only_looked_up(name) else {}
+                forms |= {found: "unknown"} if scoring and is_only_looked_up(self._model.spec, name) else {}
             elif (column.kind, arrives) == ("text", "boolean"):
                 words[found] = (habits.true or "true", habits.false or "false")
             elif column.kind == arrives and not habits.padded:
                 forms[found] = "padded"
         return replace(source, forms=forms, words=words)
-
-    def _is_only_looked_up(self, name: str) -> bool:
-        """A hash, or a list of `categories`, makes something of a value that training did not have."""
-        readers = [each for each, feature in self._model.spec.features if name in feature.columns]
-        return not any(each.hashes or getattr(each, "categories", None) for each in readers)
 
     def check(self, source: Source, rows: int, *, timed: bool) -> None:
         """Refuse rows that cannot be scored or are misspelled, and warn of those that look wrong.

@@ -110,13 +110,10 @@ class _Search:
 
     def _promising(self, tests: Sequence[Test], most: int, percents: Sequence[int]) -> list[Finding]:
         """The best of those crosses that have not been tried before."""
-        tests = [test for test in tests if self._is_new(test.parents + test.keys)]
+        tests = [test for test in tests if frozenset(test.parents + test.keys) not in self._tried]
         self._tried.update(frozenset(test.parents + test.keys) for test in tests)
         screened = self._sample.screen(
             tests, lambda done: progress("trying crosses", percents[len(percents) * done // len(tests)])
         )
         likely = [each for each in screened if each.chance * len(self._tried) < _FURTHER_ALARM]
         return self._sample.refine(sorted(likely, key=lambda each: (each.chance, -each.gain))[:most])
-
-    def _is_new(self, keys: Sequence[str]) -> bool:
-        return frozenset(keys) not in self._tried

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlenc.dbt import folder
-from sqlenc.dbt.project import find_root
+from sqlenc.dbt.project import find_root, is_database_file
 from sqlenc.errors import DataError, SpecError
 from sqlenc.io.datafile import is_file
 from sqlenc.io.reading import Reading
@@ -42,8 +42,8 @@ def recorded(given: Arguments, root: Path) -> str:
     samples = [each for each in (given["source"], *given["score_sample"]) if each is not None]
     if not all(isinstance(each, str | os.PathLike) for each in (given["spec"], *samples)):
         return ""
-    is_local = isinstance(db := given["db"], str | os.PathLike) and "://" not in os.fspath(db) and Path(db).is_file()
-    given = given | {"db": db if is_local and not all(map(is_file, samples)) else None}
+    if not is_database_file(given["db"]) or all(map(is_file, samples)):
+        given = given | {"db": None}
     given = _moved(given, lambda path: Path(os.path.relpath(Path(path).resolve(), root.resolve())).as_posix())
     words = [word if word[0] != "-" else f"./{word}" for word in filter(None, [given.pop("spec"), given.pop("source")])]
     given |= {"dialect": ",".join(given["dialect"]), **asdict(given.pop("reading") or Reading())}

@@ -115,6 +115,10 @@ def _from_root(path: Path, root: Path) -> str:
     return (path if path.is_absolute() else Path(os.path.relpath(path.resolve(), root.resolve()))).as_posix()
 
 
+def is_database_file(db: Database) -> bool:
+    return isinstance(db, str | os.PathLike) and "://" not in os.fspath(db) and Path(db).is_file()
+
+
 def scaffold(root: Path, dialects: Sequence[str], db: Database) -> dict[Path, str]:
     """The files that a stand-alone project still lacks."""
     settings = root / "dbt_project.yml"
@@ -123,8 +127,7 @@ def scaffold(root: Path, dialects: Sequence[str], db: Database) -> dict[Path, st
     project = {"name": _PROJECT, "profile": _PROJECT, "flags": {"send_anonymous_usage_stats": False}}
     texts = {settings: yaml(project), root / ".gitignore": "/target/\n/logs/\n/dbt_packages/\n/.user.yml\n"}
     if "duckdb" in dialects:
-        is_file = isinstance(db, str | os.PathLike) and "://" not in os.fspath(db) and Path(db).is_file()
-        path = _from_root(Path(str(db)), root) if is_file else "warehouse.duckdb"
+        path = _from_root(Path(str(db)), root) if is_database_file(db) else "warehouse.duckdb"
         output = {"type": "duckdb", "path": inert(path), "threads": 4}
         texts[root / "profiles.yml"] = yaml({_PROJECT: {"target": "dev", "outputs": {"dev": output}}})
     return {path: f"{_ONCE}\n{text}" for path, text in texts.items() if not os.path.lexists(path)}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from sqlenc.analysis.new_rows import is_only_looked_up
 from sqlenc.analysis.survey import category_rules, time_rules
 from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.dialects import Dialect
@@ -81,11 +82,8 @@ class Request:
         return self.add(parameter._replace(required=is_derived or parameter in self.parameters))
 
     def _category(self, name: str, known: Spellings | None) -> Parameter:
-        kind, readers = (
-            self._facts.kinds[name],
-            [each for each, feature in self._spec.features if name in feature.columns],
-        )
-        if known and not known.values and not any(each.hashes or getattr(each, "categories", None) for each in readers):
+        kind = self._facts.kinds[name]
+        if known and not known.values and is_only_looked_up(self._spec, name):
             return self._parameter(name, "any")
         if kind != "text" or known is None:
             return self._parameter(name, kind)
