@@ -149,7 +149,8 @@ class Admission:
             return
         first, last = min(times), max(times)
         column, is_clock = spec.training.time, inputs.facts.kinds[str(spec.training.time)] not in NUMERIC
-        if self._has_ids and spec.history != "all" and first <= last - length(spec.history) >= batch.times[0]:
+        # Ids are kept only for the `history`, so a row that old may be one of those that the model has forgotten.
+        if self._has_ids and spec.history != "all" and max(first, batch.times[0]) <= last - length(spec.history):
             raise DataError(
                 f"{self._where} has rows whose {column!r} is older than the model's `history` of {spec.history}, so it "
                 "cannot tell whether it has counted them. Leave them out, or fit again with a longer `history`."

@@ -79,17 +79,17 @@ def _moments(work: Workspace, table: str, values: Sequence[str]) -> list[tuple[f
 def _aggregated(work: Workspace, table: str, measures: Sequence[str]) -> list[float]:
     batches = (measures[start : start + _SUMS_AT_ONCE] for start in range(0, len(measures), _SUMS_AT_ONCE))
     answers = (work.ask(work.d.sql.survey.measured(table, batch))[0] for batch in batches)
-    return [_steady(value) for answer in answers for value in answer]
+    return [_rounded(value) for answer in answers for value in answer]
 
 
-def _steady(value: float | None) -> float:
+def _rounded(value: float | None) -> float:
     """Without the last digits, which depend on the order in which an engine adds."""
     number = float(f"{float(value or 0):.12g}")
     return number if math.isfinite(number) else 0.0
 
 
 class Sample:
-    """The drawn rows. What has been `explained` is taken off the residuals, so later tests measure only what is new.
+    """The drawn rows. What is fitted is subtracted from the residuals, so later tests measure only what is new.
 
     `categories`, `bins` and `numbers` give the SQL for each of its columns, by name. It is a temporary table where
     the engine has them. Elsewhere it is a scratch table if `stored`, or else every question reads the source.
@@ -126,11 +126,11 @@ class Sample:
             others[name] = search.standardised(f"sampled.{name}", mean, math.sqrt(variance) or 1.0)
         if is_wide:
             batches = [dict(islice(windows.items(), start, start + size)) for start in range(0, len(windows), size)]
-            self._become(search.with_windows(self._table, others, batches))
+            self._set_rows(search.with_windows(self._table, others, batches))
         else:
             self._change(windows | others)
         self.rows = int(_aggregated(work, self._table, [work.d.count("*")])[0])
-        self._left = 1.0  # the residuals' variance
+        self._variance = 1.0  # of the residuals
 
     def __enter__(self) -> Self:
         return self
@@ -141,9 +141,9 @@ class Sample:
 
     def _change(self, changes: Mapping[str, str]) -> None:
         values = {name: f"sampled.{name}" for name in (*self._columns, *self._residuals)} | dict(changes)
-        self._become(self._sql.select.rows(self._table, "sampled", [], values))
+        self._set_rows(self._sql.select.rows(self._table, "sampled", [], values))
 
-    def _become(self, select: str) -> None:
+    def _set_rows(self, select: str) -> None:
         work, d, old = self._work, self._work.d, self._scratch
         if not self._stored:
             self._table = f"({select})"
@@ -175,7 +175,7 @@ class Sample:
             rows = sorted(
                 self._work.ask(self._sql.search.agreement(self._table, self._residuals, batch)), key=lambda row: row[0]
             )
-            found += [self._finding(test, *map(_steady, row[1:])) for test, row in zip(batch, rows, strict=True)]
+            found += [self._finding(test, *map(_rounded, row[1:])) for test, row in zip(batch, rows, strict=True)]
         return found
 
     def measure(self, tests: Sequence[Test]) -> list[Finding]:
@@ -195,16 +195,16 @@ class Sample:
         spread = variance / (9 * size**2)
         z = ((1 + agreement / size) ** (1 / 3) - 1 + spread) / math.sqrt(spread)
         between = agreement / exposure
-        best_m = max(self._left / between - 1, 0.5)
+        best_m = max(self._variance / between - 1, 0.5)
         return Finding(
             test, round(agreement / self.rows, 8), float(f"{NormalDist().cdf(-z):.6g}"), float(f"{best_m:.4g}")
         )
 
-    def explained(self, finding: Finding) -> None:
+    def subtract_means(self, finding: Finding) -> None:
         """Take the shrunk means of a test's cells off the residuals."""
         keys = finding.test.parents + finding.test.keys
-        self._become(self._sql.search.less_means(self._table, self._columns, self._residuals, keys, finding.best_m))
-        self._left = sum(self._products([(name, name) for name in self._residuals]))
+        self._set_rows(self._sql.search.less_means(self._table, self._columns, self._residuals, keys, finding.best_m))
+        self._variance = sum(self._products([(name, name) for name in self._residuals]))
 
     def lines(self, numbers: Sequence[str]) -> dict[str, float]:
         """The share of the variance that a straight line through each number explains."""
@@ -215,7 +215,7 @@ class Sample:
             for name, square in zip(numbers, squares, strict=True)
         }
 
-    def explained_by_lines(self, numbers: Sequence[str]) -> None:
+    def subtract_lines(self, numbers: Sequence[str]) -> None:
         """Take a linear regression on the most telling of the numbers off the residuals."""
         gains = self.lines(numbers)
         numbers = sorted(numbers, key=lambda name: -gains[name])[: min(_MOST_LINES, self.rows // 10)]
@@ -233,4 +233,4 @@ class Sample:
                 for name, each in zip(self._residuals, slopes, strict=True)
             }
         )
-        self._left = sum(self._products([(name, name) for name in self._residuals]))
+        self._variance = sum(self._products([(name, name) for name in self._residuals]))

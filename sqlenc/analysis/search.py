@@ -15,9 +15,9 @@ from sqlenc.engines.base import log
 
 _MOST_PAIRED = 45  # columns, which have 990 pairs
 _PASSES = 5
-_WORTH_FITTING = 0.01  # the chance that noise gets a column fitted
-_FIRST_ALARM = 0.002  # the chance that noise gets a cross
-_FURTHER_ALARM = 0.05  # and that it gets one more, where there are real ones
+_FALSE_COLUMN = 0.01  # the chance that noise gets a column fitted
+_FALSE_FIRST_CROSS = 0.002  # the chance that noise gets a cross
+_FALSE_LATER_CROSS = 0.05  # and that it gets one more, where there are real ones
 _LEAST_GAIN = 1e-4
 
 
@@ -71,15 +71,15 @@ class _Search:
         for turn in range(_PASSES):
             progress("fitting the single columns", 25 + 3 * turn)
             before = dict(gains)
-            sample.explained_by_lines(self._numbers)
+            sample.subtract_lines(self._numbers)
             # Bins and the like wait for the categories, so as not to be chosen for standing in for them.
             for screened in sample.screen([Test((key,)) for key in keys if turn or self._keys[key].is_category]):
                 (key,) = screened.test.keys
-                limit = _WORTH_FITTING / (1 if self._keys[key].is_category or key in gains else optional)
+                limit = _FALSE_COLUMN / (1 if self._keys[key].is_category or key in gains else optional)
                 if screened.chance < limit:
                     (found,) = sample.refine([screened])
                     if found.chance < limit and found.gain > _LEAST_GAIN:
-                        sample.explained(found)
+                        sample.subtract_means(found)
                         gains[key] = gains.get(key, 0) + found.gain
             if turn and gains == before:
                 break
@@ -92,7 +92,7 @@ class _Search:
         waiting = self._promising(pairs, 4 * most, range(40, 75))
         fresh, chosen = set(waiting), 0
         while chosen < most:
-            limit = (_FURTHER_ALARM if chosen else _FIRST_ALARM) / max(len(self._tried), 1)
+            limit = (_FALSE_LATER_CROSS if chosen else _FALSE_FIRST_CROSS) / max(len(self._tried), 1)
             clear = [each for each in waiting if each.chance < limit and each.gain > _LEAST_GAIN]
             if not clear:
                 return
@@ -101,7 +101,7 @@ class _Search:
                 waiting += self._sample.refine([best])
                 fresh.add(waiting[-1])
                 continue
-            self._sample.explained(best)
+            self._sample.subtract_means(best)
             chosen += 1
             yield self._choice(cross := best.test.parents + best.test.keys, best.gain)
             triples = [Test((key,), cross) for key in keys if len(cross) == 2 and key not in cross and chosen < most]
@@ -115,5 +115,5 @@ class _Search:
         screened = self._sample.screen(
             tests, lambda done: progress("trying crosses", percents[len(percents) * done // len(tests)])
         )
-        likely = [each for each in screened if each.chance * len(self._tried) < _FURTHER_ALARM]
+        likely = [each for each in screened if each.chance * len(self._tried) < _FALSE_LATER_CROSS]
         return self._sample.refine(sorted(likely, key=lambda each: (each.chance, -each.gain))[:most])

@@ -162,7 +162,7 @@ class Sheet:
         description = "1 if the fitted table is empty, or was fitted for another version of the spec. Fit again."
         name = self._fault("needs a refit", description)
         fit = sql.checks.other_fit(name, ref(FITTED), fingerprint)
-        if shares := self._unseen(max_unseen):  # as one of them, it takes fewer lines than a scan of its own
+        if shares := self._unseen(max_unseen):  # beside the shares, the fit's test needs no CTE of its own
             measures = runs({name: sql.select.subquery(fit), **shares}, inputs.d)
             self._scans += [Query("unseen", "", select_rows(some)) for some in measures]
         else:

@@ -1,6 +1,6 @@
 """A spec's models, for one engine: five that fit it, and two for each source of new rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -72,7 +72,7 @@ class Models:
         return f"{md5_60(ascii(meaning)):015x}"[:10]
 
     @property
-    def _proof(self) -> str:
+    def _spec_column(self) -> str:
         """A column that only a fit of this spec has, so that another fails to be read even where no test runs."""
         return f"fitted_for_spec_{self.fingerprint}"
 
@@ -97,7 +97,7 @@ class Models:
         failures = {f"failed_{x.name}": x for x in self.plan.checks if x.name in wanted or x.name != "folds"}
         queries = {name: self._queries[name] for name in self.parts.places}
         queries |= {name: replace(query_of(check.select), name=name) for name, check in failures.items()}
-        steps, statements = self._written(self.parts.union(queries, self._proof), is_coded=True)
+        steps, statements = self._written(self.parts.union(queries, self._spec_column), is_coded=True)
         trained, reading = self._written(outputs.select(), is_coded=True, held=self._held)
         rows = rows_query({**statements.row_values[ROWS], **reading.row_values[ROWS]}, "table")
         summary = "The training rows, with exact keys and plain numbers."
@@ -113,8 +113,10 @@ class Models:
         yield replace(output, columns=tuple(outputs.columns))
 
         columns = self.parts.columns(self._fitted)
-        select = self.macros.published(ref(_STEPS), self._fitted, columns, self._proof, self.fingerprint, ref("now"))
-        more = properties.fitted(compiler, self._fitted, columns, self._proof) | self._tuned(FITTED, self._fitted)
+        select = self.macros.published(
+            ref(_STEPS), self._fitted, columns, self._spec_column, self.fingerprint, ref("now")
+        )
+        more = properties.fitted(compiler, self._fitted, columns, self._spec_column) | self._tuned(FITTED, self._fitted)
         summary = "The fit that scoring reads. It is replaced last, when all else has passed."
         yield model(FITTED, summary, Select.parse(select), more, output.name)
 
@@ -123,7 +125,9 @@ class Models:
         outputs = Outputs(scorer, plan, training=False, stamped=how.incremental)
         sheet = Sheet(scorer).for_scoring(outputs.cast, outputs.checks_ids, self.fingerprint, how.max_unseen)
         name, summary = self._name(f"score_checks{suffix}"), "What is wrong with the new rows. An error stops scoring."
-        lines = self._lines(self._written(sheet.select, stored=stored)[0], scorer, rows, training=False, proves=False)
+        lines = self._lines(
+            self._written(sheet.select, stored=stored)[0], scorer, rows, training=False, checks_spec=False
+        )
         checks = self._model(name, summary, lines, "score", properties.faults(name, sheet.faults, self.d))
 
         name, summary = shorten(f"{self.stem}_scored{suffix}", _LONGEST), "New rows, encoded from the fit."
@@ -154,7 +158,7 @@ class Models:
         *,
         training: bool,
         after: Sequence[str] = (),
-        proves: bool = True,
+        checks_spec: bool = True,
         unscored: Callable[[str], str] | None = None,
     ) -> list[str]:
         """A model's SQL, which starts with a CTE for each thing that it reads in part."""
@@ -169,21 +173,21 @@ class Models:
 
             return lay_out(text, self.d, spell, indent, kept, target.spare)
 
-        proof = self._proof if proves else None
+        spec_column = self._spec_column if checks_spec else None
         if SOURCE in select.refs and (derived := compiler.derived(ref(SOURCE), training=training)):
             ctes["derived_rows as ("] = laid_out(derived, INDENT, verbatim)
             names[SOURCE] = "derived_rows"
         if unscored:
-            ctes[f"{_FIT} as ("] = laid_out(macros.current_fit(ref(FITTED), proof), INDENT)
+            ctes[f"{_FIT} as ("] = laid_out(macros.current_fit(ref(FITTED), spec_column), INDENT)
             ctes[f"{_UNSCORED} as ("] = [INDENT + unscored(names[SOURCE])]
             names[SOURCE] = _UNSCORED
         for name in filter(self.parts.places.__contains__, dict.fromkeys(select.refs)):
             names[name], table = f"fit_{name}", ref(_STEPS if training else FITTED)
-            reader = macros.reader(table, name, self.parts.places[name], proof)
+            reader = macros.reader(table, name, self.parts.places[name], spec_column)
             ctes[f"fit_{name} as {target.inlined}("] = laid_out(reader, INDENT)
         return [*map(macros.depends_on, after), *_after(ctes, laid_out(select.resolve(ref)))]
 
-    def _tuned(self, role: str, parts: Any) -> Properties:
+    def _tuned(self, role: str, parts: Collection[str]) -> Properties:
         keys = dict.fromkeys(key for step in self.plan.steps if step.name in parts for key in step.indexed)
         tune = Select.parse(self.d.tune(ref(role), list(keys), f"{self._name(role)}_key"))
         return {"config": {"post_hook": list(filter(None, [tune.resolve(lambda _: str(self.macros.this), inert)]))}}

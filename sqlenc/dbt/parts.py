@@ -39,12 +39,12 @@ class Parts:
     def columns(self, steps: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(place for step in steps for place in self.places[step].values()))
 
-    def union(self, queries: Mapping[str, Query], proof: str) -> Expr:
+    def union(self, queries: Mapping[str, Query], spec_column: str) -> Expr:
         """All the queries' rows. One that is no step, such as a check, gives only its name."""
         selects: list[Expr] = []
         for name, query in queries.items():
             own = {place: column for column, place in self.places.get(name, {}).items()}
-            selects.append(sql.models.part(name, query, proof, dict(self.kinds), own, not selects))
+            selects.append(sql.models.part(name, query, spec_column, dict(self.kinds), own, not selects))
         return sql.select.union(selects)
 
 

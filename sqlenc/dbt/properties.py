@@ -77,12 +77,12 @@ def steps(model: str, parts: Sequence[str], failures: Mapping[str, str], d: Dial
     return {"columns": [{"name": "part", "description": about} | ({"data_tests": tests} if tests else {})]}
 
 
-def fitted(compiler: Compiler, parts: Sequence[str], columns: Sequence[str], proof: str) -> Properties:
+def fitted(compiler: Compiler, parts: Sequence[str], columns: Sequence[str], spec_column: str) -> Properties:
     about = {"part": f"The fitted table that the row is from: {', '.join(parts)}."}
-    about |= {proof: "Always 1. Scoring reads it, and so fails on a fit of another version of the spec."}
+    about |= {spec_column: "Always 1. Scoring reads it, and so fails on a fit of another version of the spec."}
     about |= {name: _CATEGORY for name in columns if "category" in name} | _FITTED
     about |= {measure.name: measure.description for measure in compiler.planner().stats.measures}
-    names = ["part", proof, *columns, "fingerprint", "fitted_at"]
+    names = ["part", spec_column, *columns, "fingerprint", "fitted_at"]
     return {"columns": [{"name": name, "description": inert(about[name])} for name in names if name in about]}
 
 

@@ -133,7 +133,7 @@ def one_model(given: Mapping[str, Sequence[str]]) -> Iterator[str]:
 
 
 def one_value(versions: Mapping[str, Any]) -> Any:
-    """The same for a value in schema.yml, which dbt also renders."""
+    """A value for schema.yml that dbt renders as each adapter's own."""
     first, *others = values = list(versions.values())
     if all(each == first for each in others):
         return first

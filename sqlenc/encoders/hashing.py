@@ -109,6 +109,7 @@ class Hash(Encoding):
             yield from super().encode(row, features)
         elif self.layout == "sparse":
             meanings = {"bucket": "A hash bucket that the row fills.", "value": "What the row adds to the bucket."}
+            # `entries` gives these columns their values. The sum is never run: it tells the planner what they read.
             entries = [
                 part for each in features for entry in [self._entry(row, each)] for part in (entry.bucket, entry.amount)
             ]

@@ -44,7 +44,8 @@ class Portable:
             return cls((whole,), ("text",)) if engine in _EXACT_TEXT else None
         parts: list[re.Match[str]] = []
         while (start := parts[-1].end() if parts else 0) < len(sql):
-            part = _PART.match(sql, start)  # other engines may also read "a name" as text
+            part = _PART.match(sql, start)
+            # Other engines compare text by a collation, and some read "a name" as text.
             if not part or ((part["text"] or part["quoted"]) and engine not in _EXACT_TEXT):
                 return None
             parts.append(part)

@@ -67,7 +67,7 @@ class Request:
         forms: dict[str, Form] = {column: "unknown" for each, column in self.parameters.items() if each.type == "any"}
         source = Source("The row", columns, POSITION if spec.sparse else None, table="request", forms=forms)
         self.source = self._derived.added_to(source, kinds, self._facts.edges)
-        # The model's own, but for the columns that they read.
+        # The model's spec and facts, changed to read the columns that hold the parameters.
         training = spec.training.model_copy(update={"time": self.time or spec.training.time})
         self.spec = spec.model_copy(update={"derive": self._derived.columns, "training": training})
         self.facts = replace(self._facts, kinds=kinds | ({self.time: kinds[time]} if time and self.time else {}))
@@ -79,7 +79,7 @@ class Request:
         """A row without it is scored as of the last training row. One that `transform` would derive must be given."""
         parameter = self._parameter(name, kind if (kind := self._facts.kinds[name]) in NUMERIC else "timestamp")
         is_derived = name.casefold() in map(str.casefold, self._spec.derive)
-        return self.add(parameter._replace(required=is_derived or parameter in self.parameters))
+        return self._add(parameter._replace(required=is_derived or parameter in self.parameters))
 
     def _category(self, name: str, known: Spellings | None) -> Parameter:
         kind = self._facts.kinds[name]
@@ -119,7 +119,7 @@ class Request:
         if column.sql:
 
             def holder(name: str, kind: str) -> str:
-                return self._find(name) or self.add(self._parameter(self._trained.require(name), kind))
+                return self._find(name) or self._add(self._parameter(self._trained.require(name), kind))
 
             return column.model_copy(update={"sql": self._portable[derived].written(self._d, holder)})
         if self._find(name := str(column.origin)):
@@ -130,9 +130,9 @@ class Request:
             parameter = self._parameter(name, "timestamp", date_as=None if column.zone else "iso")
         else:
             parameter = self._parameter(name, "text" if column.clean else "float")
-        return column.model_copy(update={"origin": self.add(parameter)})
+        return column.model_copy(update={"origin": self._add(parameter)})
 
-    def add(self, parameter: Parameter) -> str:
+    def _add(self, parameter: Parameter) -> str:
         """The column that holds a parameter."""
         if parameter not in self.parameters:
             self.parameters[parameter] = self._namer.numbered(parameter.name)

@@ -50,7 +50,7 @@ class Scorer:
 
         db.execute("pragma query_only = on")
         db.execute("begin")  # one transaction for all calls, which would otherwise each start and end their own
-        self._db, self._execute, self._turn, self._held = db, db.cursor().execute, threading.Lock(), held or {}
+        self._db, self._execute, self._lock, self._held = db, db.cursor().execute, threading.Lock(), held or {}
         (about,) = table("scorer")
         self.name: str = about["model"]
         self.generation: int = about["generation"]
@@ -74,7 +74,7 @@ class Scorer:
         return f"<sqlenc.Scorer {self.name!r}, generation {self.generation}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self._turn:
+        with self._lock:
             return _from_bytes, (self._db.serialize(),)
 
     def __del__(self) -> None:
@@ -92,7 +92,7 @@ class Scorer:
                 values = [v if type(v) is plain else read(v) for v, (plain, read) in zip(values, self._readers)]
             for each in self._optional:
                 values = [*values, each.read(row[each.name] if each.name in row else self._find(row, each))]
-            with self._turn:
+            with self._lock:
                 rows = self._execute(self.statement, values).fetchall()
         except (LookupError, TypeError, ValueError, OverflowError, sqlite3.Error):
             rows = None
@@ -116,7 +116,7 @@ class Scorer:
             except ValueError as error:
                 raise DataError(f"The row's {each.name!r} is {_shown(value)}. {error}") from None
         try:
-            with self._turn:
+            with self._lock:
                 return self._execute(self.statement, values).fetchall()
         except sqlite3.Error as error:
             number = re.search(r"sqlenc refusal (\d+)", str(error))
@@ -147,7 +147,7 @@ class Scorer:
         from sqlenc.io.partial import PartialFile
 
         check_file(final := Path(path).expanduser(), self._held, overwrite=overwrite)
-        with self._turn:
+        with self._lock:
             data = self._db.serialize()
         file = PartialFile(final, overwrite=overwrite)
         try:

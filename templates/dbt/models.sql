@@ -41,8 +41,8 @@ coalesce({{ condition }}, false)
 {# ---- Several tables as the parts of one ---- #}
 
 {# `own` has the query's name for each column that it fills. The first part gives the others their types. #}
-{% macro part(name, query, proof, kinds, own, is_first) %}
-select {{ d.as_text(d.text(name)) if is_first else d.text(name) }} as part, 1 as {{ proof }}
+{% macro part(name, query, spec_column, kinds, own, is_first) %}
+select {{ d.as_text(d.text(name)) if is_first else d.text(name) }} as part, 1 as {{ spec_column }}
 {%- for place, kind in kinds.items() -%}
 , {{ own[place] | aliased(place) if place in own else (sql.stacks.no_key(kind) if is_first else 'null') ~ ' as ' ~ place }}
 {%- endfor %}
@@ -54,16 +54,16 @@ from {{ query }}
 part {{ '= ' ~ d.text(parts[0]) if not parts[1:] else "in ('" ~ parts | join("', '") ~ "')" }}
 {% endmacro %}
 
-{% macro reader(table, name, places, proof) %}
+{% macro reader(table, name, places, spec_column) %}
 select {% for column, place in places.items() %}{{ place | aliased(column) }}{{ ', ' if not loop.last }}{% endfor %}
 
 from {{ table }}
-where {{ sql.models.among([name]) }}{{ ' and ' ~ proof ~ ' = 1' if proof }}
+where {{ sql.models.among([name]) }}{{ ' and ' ~ spec_column ~ ' = 1' if spec_column }}
 {% endmacro %}
 
-{% macro published(steps, parts, columns, proof, fingerprint, now) %}
+{% macro published(steps, parts, columns, spec_column, fingerprint, now) %}
 select
-    part, {{ proof }}, {{ columns | join(', ') }},
+    part, {{ spec_column }}, {{ columns | join(', ') }},
     {{ d.as_text(d.text(fingerprint)) }} as fingerprint, {{ d.as_text("'" ~ now ~ "'") }} as fitted_at
 from {{ steps }}
 where {{ sql.models.among(parts) }}
@@ -71,10 +71,10 @@ where {{ sql.models.among(parts) }}
 
 {# ---- Incremental scoring ---- #}
 
-{% macro current_fit(fitted, proof) %}
+{% macro current_fit(fitted, spec_column) %}
 select max(fitted_at) as fitted_at
 from {{ fitted }}
-where {{ proof }} = 1
+where {{ spec_column }} = 1
 {% endmacro %}
 
 {# The body of a CTE, whose arguments are already inert. `ids` are (the scored column, the candidate's value).
