@@ -27,9 +27,6 @@ Result = TypeVar("Result")
 
 PATIENCE = 30  # seconds to wait for another user of a file; DuckDB allows one writer or many readers
 
-_BRIEF_VALUES = 10**6  # in a frame, below which each statement is over in a moment
-_VALUES_FOR_THREADS = 10**5  # below which handing work to another thread takes longer than doing it
-
 _OPENING = threading.Lock()  # a thread can otherwise be handed a database that another is still setting up
 
 _IDLE: dict[tuple[int, str | None], duckdb.DuckDBPyConnection] = {}  # by process and memory limit
@@ -44,13 +41,6 @@ class DuckSession(Session):
         super().__init__(connection, dialect)
         self.closes = closes
         self._worker = ThreadPoolExecutor(1)
-
-    def expect(self, values: int) -> None:
-        """Prepare for a frame of this size. Only an engine that no one else can reach has its settings changed."""
-        self.is_brief = values < _BRIEF_VALUES
-        if self.is_new and values < _VALUES_FOR_THREADS:
-            self.query(self.dialect.configure("threads", "1"), "starting")
-            self.cleanup.callback(self.query, self.dialect.all_threads, "cleaning up")
 
     def _interruptible(self, work: Callable[[], Result]) -> Result:
         """DuckDB can keep the calling thread for a whole statement, so Ctrl-C needs that to be another one."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Rows = Any  # a frame, or the name of a file or table
 
+_FEW_VALUES = 10**6
 _LOST_ON_UPLOAD = ("float32", "nanoseconds")
 _USE_OF_KIND: dict[Kind, Use] = {"float": "label", "date": "time", "timestamp": "time"}
 
@@ -148,7 +149,7 @@ def _open_frame(
     forms |= dict.fromkeys(zoned, "nanoseconds")
     source = replace(source, forms=forms, orders={name: order for name in names if (order := frame.order(name))})
     if work.session.is_local:
-        work.local.expect(len(frame) * len(names))
+        work.local.is_brief = len(frame) * len(names) < _FEW_VALUES
     table, source = (
         (work.adopt(SOURCE, rows), source) if work.session.is_local else _upload(work, rows.to_reader(), source, keys)
     )

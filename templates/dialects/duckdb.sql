@@ -201,7 +201,5 @@ attach ':memory:' as memory; use memory; detach spare
 set {{ setting }} = {{ d.text(value) }}
 {% endmacro %}
 
-{% set all_threads = 'reset threads' %}
-
 {# Outside a transaction, each statement has an id of its own. #}
 {% set transaction_id = 'select txid_current()' %}
