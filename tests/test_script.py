@@ -129,10 +129,15 @@ def test_a_script_never_makes_a_table_that_it_reads(reads):
 def test_scripts_are_short():
     one = {"id": "id", "target": "y", "encoders": [{"type": "target", "columns": "c", "smoothing": 10}]}
     rows = pd.DataFrame({"id": [1, 2], "c": ["a", "b"], "y": [0, 1]})
-    assert len(sqlenc.script(one, rows, dialect="postgresql").splitlines()) <= 105
+    assert len(sqlenc.script(one, rows, dialect="postgresql").splitlines()) <= 100
     flights = sqlenc.script(FLIGHTS / "flights.yml", FLIGHTS / "flights.csv", dialect="postgresql")
     assert len(flights.splitlines()) <= 350
     assert len(re.findall("^create ", flights, re.MULTILINE)) <= 10
+
+
+def test_a_derived_column_that_nothing_uses_may_have_a_type():
+    unused = {"derive": {"z": {"sql": "1"}}, "types": TYPED["types"] | {"z": "integer"}}
+    assert sqlenc.script(TYPED | unused) == sqlenc.script(TYPED)
 
 
 def test_a_script_does_not_call_in_sample_rows_safe():

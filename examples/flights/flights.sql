@@ -1,12 +1,11 @@
 -- The sqlenc model flights, in duckdb SQL. It replaces the tables that it makes.
 -- Frozen into this script: the 3 categories of origin (one_hot).
-
 begin transaction;
 
 -- Stop at rows that cannot be encoded.
 select error(case
     when count(*) = 0 then 'there are no rows'
-    when count(case when not (source."id" is not null) then 1 end) > 0 then 'id is NULL'
+    when count(case when source."id" is null then 1 end) > 0 then 'id is NULL'
     when count(case when not (cast(source."late" as bigint) in (0, 1)) then 1 end) > 0 then 'late has a class that the model lacks'
     when count(cast(source."id" as bigint)) - count(distinct cast(source."id" as bigint)) > 0 then 'id has duplicates'
 end) as stopped
@@ -18,10 +17,8 @@ with typed as (
     select
         cast(source."carrier" as varchar) collate "binary" as carrier__key,
         -- The first half of a hash: any 64-bit integer, spread over [0, 2^31 - 1).
-        (
-            ((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113
-            + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393
-        ) % 2147483647 as id__spread,
+        (((cast(source."id" as bigint)) % 2147483647 + 2147483647) * 506952113
+            + ((cast(source."id" as bigint)) % 2147483629 + 2147483629) % 2147483629 * 374761393) % 2147483647 as id__spread,
         cast(source."late" as double) as row__label,
         cast(source."dest" as varchar) collate "binary" as dest__key,
         cast(source."tailnum" as varchar) collate "binary" as tailnum__key,
@@ -38,10 +35,8 @@ with typed as (
 select
     source.*,
     -- The fold, from a hash of the id that is the same on every engine.
-    ((
-        ((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647)
-        * ((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647) + 1689878291
-    ) % 2147483647) % 5 as row__fold,
+    ((((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647)
+        * ((id__spread * (id__spread + 361343993) + 1222041585) % 2147483647) + 1689878291) % 2147483647) % 5 as row__fold,
     case origin__key
         when 'EWR' then 0
         when 'JFK' then 1

@@ -51,7 +51,8 @@ def fitted_kinds(spec: Spec, source: Source, columns: Sequence[str]) -> Facts:
 def survey(spec: Spec, source: Source, dialect: Dialect, ask: Ask | None) -> tuple[Facts, Batch]:
     """Check training rows and learn from them. Without `ask`, the spec must give all that is needed."""
     facts = fitted_kinds(spec, source, spec.training_columns)
-    for name in [*spec.types, *(spec.keep if isinstance(spec.keep, tuple) else ())]:
+    typed = [name for name in spec.types if name not in spec.derive]  # a derived column is made only if it is used
+    for name in [*typed, *(spec.keep if isinstance(spec.keep, tuple) else ())]:
         source.require(name)
     if spec.training.chronological:
         _check_durations(spec, facts)
@@ -267,7 +268,7 @@ def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     for role, column in [*(("id", name) for name in spec.ids), *required.items()]:
         if column:
             fix = f"Every row needs its {role}: fill them in, or drop those rows."
-            yield Rule(column, survey.is_not(inputs.sql.values.present(*inputs.column(column))), "is NULL", fix)
+            yield Rule(column, inputs.sql.values.absent(*inputs.column(column)), "is NULL", fix)
     for column in filter(None, [*spec.ids, training.group, training.fold_column]):
         yield from _conversion(inputs, column, kinds[column])
         yield from _whole(inputs, column) if column != training.fold_column else ()

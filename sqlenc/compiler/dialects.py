@@ -1,7 +1,7 @@
 """The Jinja environment, and each engine's primitives."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -55,17 +55,7 @@ class Macros:
 
 
 def _stripped(macro: Macro) -> Callable[..., str]:
-    """Primitives are called again and again with the same few names, so their answers to plain text are remembered."""
-
-    def call(*args: Any, **kwargs: Any) -> str:
-        return str(macro(*args, **kwargs)).strip()
-
-    def choose(*args: Any, **kwargs: Any) -> str:
-        is_plain = not kwargs and all(type(each) is str and len(each) < 200 for each in args)
-        return remembered(*args) if is_plain else call(*args, **kwargs)
-
-    remembered = lru_cache(256)(call)
-    return choose
+    return lambda *args, **kwargs: str(macro(*args, **kwargs)).strip()
 
 
 class Templates:

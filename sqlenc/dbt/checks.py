@@ -147,12 +147,12 @@ class Sheet:
 
     def for_scoring(self, cast: Sequence[str], checks_ids: bool, fingerprint: str, max_unseen: float) -> "Sheet":
         """What must hold before new rows are encoded."""
-        spec, inputs, survey = self.spec, self.inputs, self.sql.survey
+        spec, inputs = self.spec, self.inputs
         self._rules([*category_rules(spec, inputs), *self._numbers([*spec.scoring_columns, *cast])])
         self._rules(time_rules(inputs, str(spec.training.time)) if self.compiler.is_timed else ())
         if checks_ids:
             for name in spec.ids:
-                absent = survey.is_not(self.sql.values.present(*inputs.column(name)))
+                absent = self.sql.values.absent(*inputs.column(name))
                 self._rules([Rule(name, absent, "is NULL", "Every row needs its id.")])
             self._repeats()
         for check in self.compiler.score().checks:

@@ -76,8 +76,7 @@ def plain_columns(opened: Opened) -> frozenset[str]:
 def slowest_first(opened: Opened, columns: Mapping[str, str]) -> list[str]:
     """The keys of `columns`, those with the most distinct values first, so that no thread is left to finish alone."""
     if opened.rows is not None:
-        sample = opened.rows.slice(0, _SAMPLE)
-        sizes = {name: number(sample[name]).size for name in columns.values()}
+        sizes = {name: len(opened.rows[name].chunk(0)[:_SAMPLE].unique()) for name in columns.values()}
     else:
         sizes = {}
         with suppress(pa.ArrowException, OSError, IndexError):  # reading the columns will say what is wrong

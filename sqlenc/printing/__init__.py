@@ -69,7 +69,7 @@ def script(
     statements = filter(None, [";\n".join(opening), *writer.statements, ";\n".join(closing)])
     header = f"The sqlenc model {spec.name}, in {d.name} SQL. It replaces the tables that it makes."
     notes = [comment(f"Frozen into this script: {note}.") for note in frozen(compiler)]
-    return "\n".join([comment(header), *notes]) + "\n\n" + ";\n\n".join(statements) + ";\n"
+    return "\n".join([comment(header), *notes]) + "\n" + ";\n\n".join(statements) + ";\n"
 
 
 def _reading(compiler: Compiler, table: Table) -> Compiler:

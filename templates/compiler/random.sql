@@ -12,15 +12,14 @@
 
 {# Any 64-bit integer, folded into [0, p). Two moduli keep apart ids that differ by a multiple of one. #}
 {% macro spread(x) %}
-{% set by_p, by_q = '(' ~ d.mod(x, p) ~ ' + ' ~ p ~ ')', d.mod(d.mod(x, q) ~ ' + ' ~ q, q) %}
-{{ d.mod('\n        ' ~ by_p ~ ' * 506952113\n        + ' ~ by_q ~ ' * 374761393\n    ', p) }}
+{{ d.mod('(' ~ d.mod(x, p) ~ ' + ' ~ p ~ ') * 506952113\n        + ' ~ d.mod(d.mod(x, q) ~ ' + ' ~ q, q) ~ ' * 374761393', p) }}
 {% endmacro %}
 
 {# With a seed's constants a, b and c, the hash is ((spread + a)^2 + b)^2 + c modulo p, which is uniform on [0, p).
    The inner square is multiplied out, so that it takes one step. #}
 {% macro hash(spread, a, b, c) %}
 {% set inner = d.mod(spread ~ ' * (' ~ spread ~ ' + ' ~ 2 * a % p ~ ') + ' ~ (a * a + b) % p, p) %}
-{{ d.mod('\n        (' ~ inner ~ ')\n        * (' ~ inner ~ ') + ' ~ c % p ~ '\n    ', p) }}
+{{ d.mod('(' ~ inner ~ ')\n        * (' ~ inner ~ ') + ' ~ c % p, p) }}
 {% endmacro %}
 
 {# Uniform on (0, 1), never either end. #}

@@ -143,6 +143,10 @@ abs({{ number }}) > {{ 2 ** 53 }}
 {{ sql.values.number(value, kind) if kind == 'float' else value }} is not null
 {% endmacro %}
 
+{% macro absent(value, kind) %}
+{{ sql.values.number(value, kind) if kind == 'float' else value }} is null
+{% endmacro %}
+
 {# A time as a number: microseconds for dates and timestamps, so that one arithmetic serves every kind. #}
 {% macro time(value, kind, fitted) %}
 {% if fitted in ('integer', 'float') %}

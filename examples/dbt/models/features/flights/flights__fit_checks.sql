@@ -1,7 +1,7 @@
 -- Written by sqlenc as flights__fit_checks.sql, from the spec 'flights'. -- noqa: disable=LT09,RF03,RF04,RF06,ST06
 select
     case when count(*) = 0 then 1 else 0 end as has_no_rows,
-    count(case when not (source."id" is not null) then 1 end) as id_is_null,
+    count(case when source."id" is null then 1 end) as id_is_null,
     count(
         case
             when
