@@ -4,7 +4,7 @@
 select
     {{ d.spelling('stats.feature') }} as spelled,
     {{ d.count('*') }} as value_count,
-    {{ sql.survey.rows_where('stats.' ~ float ~ ' <> floor(stats.' ~ float ~ ')') if float else 0 }} as fractions,
+    {{ sql.survey.rows_where(sql.profile.has_fraction('stats.' ~ float)) if float else 0 }} as fractions,
     sum(stats.{{ size }}) as counted_rows
 from {{ stats }} as stats
 where {{ sql.stacks.among('stats', features) }}

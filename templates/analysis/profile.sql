@@ -6,7 +6,7 @@
 {% endmacro %}
 
 {% macro has_fraction(number) %}
-{{ number }} <> floor({{ number }})
+{{ number }} <> {{ d.rounded(number) }}
 {% endmacro %}
 
 {# For text that spells a number. #}
