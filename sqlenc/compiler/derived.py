@@ -98,6 +98,8 @@ def _shown(number: float) -> str:
 
 def mentions(sql: str, name: str) -> bool:
     """Whether a user's SQL may read a column: it has the name, outside a literal and not as a function's."""
+    if not sql:  # as in most specs, which then need no pattern compiled for each column
+        return False
     words = re.sub(r"""("[^"]*"|`[^`]*`|--.*|/\*(?s:.*?)\*/)|'[^']*'""", lambda found: found[1] or "''", sql).replace(
         '""', '"'
     )
