@@ -261,6 +261,13 @@ def category_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
         yield Rule(column, inputs.sql.survey.is_list(inputs.key_sql(column)), "holds lists, not delimited text,", fix)
 
 
+def scoring_rules(spec: Spec, inputs: Inputs, *, timed: bool) -> Iterator[Rule]:
+    """For new rows, which are `timed` if each is scored as of its time."""
+    yield from category_rules(spec, inputs)
+    if timed:
+        yield from time_rules(inputs, str(spec.training.time))
+
+
 def training_rules(spec: Spec, inputs: Inputs) -> Iterator[Rule]:
     survey, training, kinds = inputs.sql.survey, spec.training, inputs.facts.kinds
     yield from category_rules(spec, inputs)

@@ -30,7 +30,7 @@ def _digest(row: Row, keys: Sequence[str]) -> str:
 
 
 def counted_ids(row: Row, keys: Sequence[str], *, appends: bool) -> Query:
-    """An update that `appends` writes only the ids of its own rows. A digest would slow a fit without time by half."""
+    """An update that `appends` writes only the ids of its own rows. A fit without time saves the cost of a digest."""
     inputs, history, sign = row.inputs, row.roles.history, row.inputs.source.sign
     columns = {"row_id": inputs.id_sql} | {name: inputs.label_sql(target) for target, name in _labels(row).items()}
     is_digested = row.updating or row.roles.training.chronological

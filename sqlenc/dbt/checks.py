@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sqlenc.analysis.survey import Rule, category_rules, time_rules, training_rules
+from sqlenc.analysis.survey import Rule, scoring_rules, training_rules
 from sqlenc.compiler.expressions import Expr, Text, sql
 from sqlenc.compiler.inputs import NUMERIC, Inputs
 from sqlenc.compiler.joins import runs, select_rows
@@ -148,8 +148,8 @@ class Sheet:
     def for_scoring(self, cast: Sequence[str], checks_ids: bool, fingerprint: str, max_unseen: float) -> "Sheet":
         """What must hold before new rows are encoded."""
         spec, inputs = self.spec, self.inputs
-        self._rules([*category_rules(spec, inputs), *self._numbers([*spec.scoring_columns, *cast])])
-        self._rules(time_rules(inputs, str(spec.training.time)) if self.compiler.is_timed else ())
+        self._rules(scoring_rules(spec, inputs, timed=self.compiler.is_timed))
+        self._rules(self._numbers([*spec.scoring_columns, *cast]))
         if checks_ids:
             for name in spec.ids:
                 absent = self.sql.values.absent(*inputs.column(name))

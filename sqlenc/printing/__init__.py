@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sqlenc.analysis.survey import Rule, category_rules, time_rules, training_rules
+from sqlenc.analysis.survey import Rule, scoring_rules, training_rules
 from sqlenc.compiler.dialects import Dialect, get_dialect
 from sqlenc.compiler.expressions import Expr, Text, compare, render, sql
 from sqlenc.compiler.names import MAX_BYTES, Namer, comment, identifier, shorten
@@ -61,7 +61,7 @@ def script(
     if new:
         scorer = _reading(scoring_compiler(compiler, score_sample, db, reading), new)
         rows = writer.source(scorer, new, training=False)
-        writer.check(_scoring_faults(scorer), rows)
+        writer.check(_faults(scoring_rules(spec, scorer.row.inputs, timed=scorer.is_timed)), rows)
         writer.add(scorer.score(), rows, "scored", "New rows, encoded from the fitted tables.")
     opening = [*[d.begin(False)] * d.transactional, *d.settings]
     scratch = [", ".join(writer.scratch)] if d.drops_several and writer.scratch else writer.scratch
@@ -87,12 +87,6 @@ def _training_faults(compiler: Compiler) -> dict[Expr, str]:
     if spec.ids:
         faults[sql.survey.repeats(inputs.id_sql) > 0] = f"{', '.join(spec.ids)} has duplicates"
     return faults
-
-
-def _scoring_faults(compiler: Compiler) -> dict[Expr, str]:
-    spec, inputs = compiler.spec, compiler.row.inputs
-    of_time = time_rules(inputs, str(spec.training.time)) if compiler.is_timed else ()
-    return _faults([*category_rules(spec, inputs), *of_time])
 
 
 class _Script:

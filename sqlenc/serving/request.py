@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from sqlenc.analysis.new_rows import is_only_looked_up
-from sqlenc.analysis.survey import category_rules, time_rules
+from sqlenc.analysis.survey import scoring_rules
 from sqlenc.compiler.derived import Derivation, Derived
 from sqlenc.compiler.dialects import Dialect
 from sqlenc.compiler.facts import Form, Kind, Source
@@ -154,7 +154,7 @@ class Request:
         for name in dict.fromkeys([*cleaned, *split, *cut]):
             message = "SQLite cannot clean or split text that holds U+0000, U+0001 or U+FDD0. Remove that character."
             yield sql.has_marks(inputs.column(name)[0]), Refusal(self.keys_behind(name), message)
-        for rule in [*category_rules(spec, inputs), *(time_rules(inputs, self.time) if self.time else ())]:
+        for rule in scoring_rules(spec, inputs, timed=bool(self.time)):
             message = f"The column {rule.column!r} {rule.problem.rstrip(',')}. Correct the value."
             yield rule.condition, Refusal(self.keys_behind(rule.column), message)
 
